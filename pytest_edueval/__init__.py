@@ -1,0 +1,57 @@
+"""LLM benchmarks as pytest suites.
+
+Names resolve on first use, because every pytest run in the environment imports this package.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytest_edueval.core.benchmark import Benchmark as Benchmark
+    from pytest_edueval.core.benchmark import Task as Task
+    from pytest_edueval.core.engine import Engine as Engine
+    from pytest_edueval.core.errors import DataError as DataError
+    from pytest_edueval.core.errors import DataUnavailable as DataUnavailable
+    from pytest_edueval.core.errors import EngineError as EngineError
+    from pytest_edueval.core.errors import FatalEngineError as FatalEngineError
+    from pytest_edueval.core.errors import PromptTooLong as PromptTooLong
+    from pytest_edueval.core.errors import UsageError as UsageError
+    from pytest_edueval.core.items import Attempt as Attempt
+    from pytest_edueval.core.items import Item as Item
+    from pytest_edueval.core.metrics import Metric as Metric
+    from pytest_edueval.core.model import FewShot as FewShot
+    from pytest_edueval.core.model import Model as Model
+    from pytest_edueval.core.requests import GenerateRequest as GenerateRequest
+    from pytest_edueval.core.requests import Message as Message
+    from pytest_edueval.core.requests import OptionScores as OptionScores
+    from pytest_edueval.core.requests import OptionsRequest as OptionsRequest
+    from pytest_edueval.core.requests import Reply as Reply
+    from pytest_edueval.core.requests import Sampling as Sampling
+    from pytest_edueval.engines import hf as hf
+    from pytest_edueval.scoring.letters import extract_letter as extract_letter
+
+_EXPORTS = {
+    "core.benchmark": "Benchmark Task",
+    "core.engine": "Engine",
+    "core.errors": (
+        "DataError DataUnavailable EngineError FatalEngineError PromptTooLong UsageError"
+    ),
+    "core.items": "Attempt Item",
+    "core.metrics": "Metric",
+    "core.model": "FewShot Model",
+    "core.requests": "GenerateRequest Message OptionScores OptionsRequest Reply Sampling",
+    "engines": "hf",
+    "scoring.letters": "extract_letter",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,87 @@
+"""MMLU under each of its four protocols."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pytest_edueval.benchmarks._mmlu import files
+from pytest_edueval.benchmarks._mmlu.files import LETTERS, Row
+from pytest_edueval.benchmarks._mmlu.prompts import chat_prompt, fits_hendrycks, plain_prompt
+from pytest_edueval.benchmarks._mmlu.subjects import EXAMPLES_PER_SUBJECT, SUBJECTS
+from pytest_edueval.core.benchmark import GENERATION_SETTINGS, Benchmark, Task
+from pytest_edueval.core.errors import DataError
+from pytest_edueval.core.items import Attempt, Item
+from pytest_edueval.core.model import FewShot, Model
+from pytest_edueval.scoring.letters import extract_letter
+
+_OPTIONS = tuple(f" {letter}" for letter in LETTERS)
+
+
+class MMLU(Benchmark):
+    """Four-option questions on 57 subjects, with up to five examples from the same subject."""
+
+    name: str = "mmlu"
+    numbered = True
+
+    shots: Annotated[int, Field(ge=0, le=EXAMPLES_PER_SUBJECT)] = EXAMPLES_PER_SUBJECT
+    protocol: Literal["harness", "hendrycks", "lemonade", "chat"] = "harness"
+    max_tokens: Annotated[int, Field(ge=1)] = 1024
+
+    def idle_settings(self) -> frozenset[str]:
+        return frozenset() if self.protocol == "chat" else GENERATION_SETTINGS
+
+    def declare_tasks(self, data: Path | None) -> Sequence[Task]:
+        tasks = [SUBJECTS[name] for name in sorted(SUBJECTS)]
+        folder = files.find_local(data) if data else None
+        if folder and (sizes := files.listed_sizes(folder)):
+            return [replace(task, size=sizes.get(task.name, 0)) for task in tasks]
+        return tasks
+
+    def load(self, task: str, data: Path | None) -> Iterator[Item]:
+        folder = files.locate(data)
+        examples = tuple(files.read_rows(folder, task, "dev")[: self.shots] if self.shots else ())
+        if len(examples) < self.shots:
+            raise DataError(
+                f"{folder / 'dev' / task}_dev.csv has {len(examples)} examples, "
+                f"but {self.name}.shots is {self.shots}."
+            )
+        meta = {"examples": examples}
+        for number, row in enumerate(files.read_rows(folder, task, "test")):
+            if self.protocol == "hendrycks" and number == 0:
+                # Any trouble in getting the tokenizer should show before a model loads.
+                fits_hendrycks(plain_prompt(self.protocol, task, examples, row))
+            yield Item(
+                id=f"{task}-{number}",
+                task=task,
+                question=row.question,
+                options=row.options,
+                target=row.answer,
+                meta=meta,
+            )
+
+    async def solve(self, item: Item, model: Model) -> Attempt:
+        row, examples = Row(item.question, item.options, item.target), item.meta["examples"]
+
+        def plain(shots: int) -> str:
+            return plain_prompt(self.protocol, item.task, examples[:shots], row)
+
+        if self.protocol == "chat":
+            prompt = FewShot(lambda n: chat_prompt(item.task, examples[:n], row), self.shots)
+            reply = await model.generate(prompt)
+            return Attempt(extract_letter(reply.text, LETTERS, cut_off=reply.cut_off))
+
+        if self.protocol == "lemonade":
+            reply = await model.generate(FewShot(plain, self.shots), max_tokens=1)
+            last = reply.text.strip()[-1:].upper()
+            # One token is all that this protocol allows, so reaching the limit cuts nothing off.
+            return Attempt(last if last in LETTERS else None, cut_off=False)
+
+        shots = self.shots
+        while self.protocol == "hendrycks" and shots and not fits_hendrycks(plain(shots)):
+            shots -= 1
+        scores = await model.score_options(FewShot(plain, shots), _OPTIONS)
+        answer = extract_letter(scores.text) if scores.best is None else LETTERS[scores.best]
+        return Attempt(answer, details={"shots": shots} if shots < self.shots else {})

@@ -1,0 +1,49 @@
+"""The one event loop on which engines and solvers run, beside pytest's own thread."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_lock = threading.Lock()
+_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id: a fork leaves threads behind
+
+
+def loop() -> asyncio.AbstractEventLoop:
+    with _lock:
+        if os.getpid() not in _loops:
+            _loops[os.getpid()] = new = asyncio.new_event_loop()
+            threading.Thread(target=new.run_forever, name="edueval-loop", daemon=True).start()
+        return _loops[os.getpid()]
+
+
+def start(work: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(work, loop())
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """Run `work` on the loop, and block until it ends."""
+    if _on_loop():
+        work.close()
+        raise RuntimeError("a blocking call would stall the engine: await the async method.")
+    future = start(work)
+    try:
+        return future.result()
+    finally:
+        future.cancel()
+
+
+async def hop(work: Coroutine[Any, Any, T]) -> T:
+    """Await `work` on the loop, whichever loop the caller is on."""
+    return await (work if _on_loop() else asyncio.wrap_future(start(work)))
+
+
+def _on_loop() -> bool:
+    try:
+        return asyncio.get_running_loop() is _loops.get(os.getpid())
+    except RuntimeError:
+        return False

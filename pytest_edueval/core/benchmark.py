@@ -1,0 +1,130 @@
+"""The base class of every benchmark."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator, Field
+
+from pytest_edueval.core.errors import DataError, UsageError
+from pytest_edueval.core.hashing import plain
+from pytest_edueval.core.items import Attempt, Item
+from pytest_edueval.core.metrics import ACCURACY, Metric
+from pytest_edueval.core.model import Model
+from pytest_edueval.core.outline import Outline
+from pytest_edueval.core.outline import Task as Task
+from pytest_edueval.core.requests import Sampling
+from pytest_edueval.core.settings import Settings
+
+GENERATION_SETTINGS = frozenset(
+    {"max_tokens", "temperature", "top_p", "repetition_penalty", "stop", "system"}
+)
+_StopStrings = Annotated[
+    tuple[Annotated[str, Field(min_length=1)], ...],
+    BeforeValidator(lambda stop: (stop,) if isinstance(stop, str) else stop),
+]
+
+
+class Benchmark(Settings):
+    """Items, and a way to solve one. Annotated attributes are settings that users can change."""
+
+    name: str
+    version: ClassVar[int] = 1
+    """Raise it whenever a change to the benchmark can change a score."""
+    tasks: ClassVar[Sequence[str | Task]] = ()
+    metrics: ClassVar[Sequence[Metric]] = (ACCURACY,)
+    numbered: ClassVar[bool] = False
+    """Ids are `TASK-NUMBER`, which lets `-k` rule a task out without loading it."""
+
+    max_tokens: Annotated[int, Field(ge=1)] = 256
+    temperature: Annotated[float, Field(ge=0)] = 0.0
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    repetition_penalty: Annotated[float, Field(gt=0)] = 1.0
+    stop: _StopStrings = ()
+    system: str | None = None
+
+    def load(self, task: str, data: Path | None) -> Iterable[Item]:
+        """The items of one task. `data` is the `--edueval-data` folder, if there is one."""
+        raise NotImplementedError(f"{type(self).__name__} needs a load(task, data) method")
+
+    async def solve(self, item: Item, model: Model) -> Attempt:
+        """Put one item to the model, and extract its answer."""
+        raise NotImplementedError(f"{type(self).__name__} needs a solve(item, model) method")
+
+    def declare_tasks(self, data: Path | None) -> Sequence[str | Task]:
+        """Override this when the tasks depend on settings. It must be quick."""
+        return self.tasks or (self.name,)
+
+    def idle_settings(self) -> frozenset[str]:
+        """The settings that have no effect, given the others. Giving one is a usage error."""
+        return frozenset()
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(
+            max_tokens=self.max_tokens,
+            temperature=self.temperature,
+            top_p=self.top_p,
+            repetition_penalty=self.repetition_penalty,
+            stop=(self.stop,) if isinstance(self.stop, str) else tuple(self.stop),
+        )
+
+
+def configure(benchmark: Benchmark, layers: Sequence[Mapping[str, Mapping[str, Any]]]) -> Benchmark:
+    """Apply layers of settings, each by benchmark name or `*`. Later layers win."""
+    # A setting is pointless if it was idle when it was given, and no later layer woke it.
+    pointless = set(benchmark.given_settings()) & benchmark.idle_settings()
+    for layer in layers:
+        own = layer.get(benchmark.name, {})
+        shared = {k: v for k, v in layer.get("*", {}).items() if k in benchmark.settings()}
+        if "name" in {*own, *shared}:
+            raise UsageError(f"{benchmark.name}: a name can be given only in the marker.")
+        benchmark = benchmark.with_settings({**shared, **own})
+        pointless = (pointless | set(own)) & benchmark.idle_settings()
+    if pointless:
+        used = ", ".join(f"{key}={value}" for key, value in _active_settings(benchmark).items())
+        raise UsageError(f"{benchmark.name}.{min(pointless)} would have no effect with {used}.")
+    return benchmark
+
+
+def _active_settings(benchmark: Benchmark) -> dict[str, Any]:
+    left_out = benchmark.idle_settings() | {"name"}
+    return {k: plain(v) for k, v in benchmark.settings().items() if k not in left_out}
+
+
+def outline_of(benchmark: Benchmark, data: Path | None = None) -> Outline:
+    """What a benchmark declares, checked."""
+    name = benchmark.name
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise UsageError(f"a benchmark's name is ASCII letters, digits, - and _, not {name!r}.")
+    declared = benchmark.declare_tasks(data)
+    if isinstance(declared, str):
+        raise UsageError(f"{name}: tasks must be a list, not the string {declared!r}.")
+    tasks = [Task(task) if isinstance(task, str) else task for task in declared]
+    names = [task.name for task in tasks] + list({g for task in tasks for g in task.groups})
+    if repeated := _repeated(names):
+        raise UsageError(f"{name} has two tasks or groups called {repeated!r}.")
+    tasks = [replace(task, metrics=tuple(task.metrics or benchmark.metrics)) for task in tasks]
+    return Outline(name, benchmark.version, tuple(tasks), _active_settings(benchmark))
+
+
+def load_items(benchmark: Benchmark, task: str, data: Path | None) -> list[Item]:
+    """A task's items, checked."""
+    items = list(benchmark.load(task, data))
+    for item in items:
+        if not isinstance(item, Item) or not isinstance(item.id, str) or not item.id:
+            raise DataError(f"{benchmark.name}: load must give Items with a text id, not {item!r}.")
+    return [item if item.task == task else replace(item, task=task) for item in items]
+
+
+def check_unique_ids(benchmark: str, items: Iterable[Item]) -> None:
+    if repeated := _repeated(item.id for item in items):
+        raise DataError(f"{benchmark} has two items with the id {repeated!r}. Ids must be unique.")
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)

@@ -1,0 +1,75 @@
+"""The seam between benchmarks and back ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_edueval.core import background
+from pytest_edueval.core.errors import FatalEngineError
+from pytest_edueval.core.model import AnyPrompt, Model
+from pytest_edueval.core.requests import GenerateRequest, OptionScores, OptionsRequest, Reply
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a saved run says of its model. It never holds a credential."""
+
+    spec: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    fingerprint: str | None = None
+
+
+class Engine:
+    """A model behind two requests. Batching and prefix sharing are the engine's own business.
+
+    Making one is cheap: weights load at the first request. Many requests are awaited at once,
+    all on one event loop, which they must not block for long.
+    """
+
+    concurrency: int = 64
+    """How many items to work on at once, so that this engine stays busy."""
+
+    async def generate(self, request: GenerateRequest) -> Reply:
+        raise FatalEngineError(f"{self.spec} cannot generate text.")
+
+    async def score_options(self, request: OptionsRequest) -> OptionScores:
+        raise FatalEngineError(cannot_score(self.spec, request))
+
+    def check(self) -> None:
+        """Raise `UsageError` if the model cannot exist. It must be quick, and load no weights."""
+
+    def fingerprint(self) -> str | None:
+        """A string that changes whenever any answer could, or None if there is no telling."""
+        return None
+
+    @property
+    def spec(self) -> str:
+        """The model's name in reports."""
+        return type(self).__name__
+
+    def public_settings(self) -> dict[str, Any]:
+        """The settings to save with a run."""
+        return {}
+
+    async def close(self) -> None:
+        """Abandon unfinished requests and free the model. A later request starts it again."""
+
+    def ask(self, prompt: AnyPrompt, **sampling: Any) -> Reply:
+        """Generate a reply and wait for it, as an ordinary test would."""
+        return background.wait_for(Model(self).generate(prompt, **sampling))
+
+    def choose(self, prompt: AnyPrompt, options: Sequence[str]) -> OptionScores:
+        """Score options and wait for the scores, as an ordinary test would."""
+        return background.wait_for(Model(self).score_options(prompt, options))
+
+
+def describe(engine: Engine) -> ModelInfo:
+    return ModelInfo(engine.spec, engine.public_settings(), engine.fingerprint())
+
+
+def cannot_score(who: str, request: OptionsRequest, why: str = "") -> str:
+    benchmark = request.origin.benchmark if request.origin else "BENCHMARK"
+    return (
+        f"{who} cannot score options{why and ': '}{why}. Use a protocol that generates a reply: "
+        f"--edueval-set {benchmark}.protocol=chat"
+    )

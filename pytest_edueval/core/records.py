@@ -1,0 +1,33 @@
+"""What scoring needs to know of a finished item."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+
+class Outcome(str, Enum):
+    RIGHT = "right"
+    WRONG = "wrong"
+    NO_ANSWER = "no_answer"
+    CUT_OFF = "cut_off"
+    SCORED = "scored"
+    ERROR = "error"
+
+
+class Key(NamedTuple):
+    """One test of a benchmark: an item, and which of its samples."""
+
+    benchmark: str
+    task: str
+    id: str
+    sample: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    key: Key
+    outcome: Outcome
+    scores: Mapping[str, float] = field(default_factory=dict)
+    answer: str | None = None
+    """The answer as text, so that samples can vote."""

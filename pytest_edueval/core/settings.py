@@ -1,0 +1,115 @@
+"""Typed settings, checked the same way whether they come from Python, TOML or the command line."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin, get_type_hints
+
+from pydantic import AfterValidator, ConfigDict, TypeAdapter, ValidationError, ValidationInfo
+from typing_extensions import Self, dataclass_transform
+
+from pytest_edueval.core.errors import UsageError, suggest, unknown
+
+
+@dataclass(frozen=True)
+class Given:
+    """A value, with the folder that its relative paths start from."""
+
+    value: Any
+    base: Path
+    typed: bool = False
+    """It was typed on the command line, where lists, tables and null are written as JSON."""
+
+
+def locate(name: str, base: Path) -> str:
+    """The path that `name` means if there is such a file or folder, else the name itself."""
+    path = base / Path(name).expanduser()
+    return str(path.absolute()) if name and path.exists() else name
+
+
+def _locate(name: str, info: ValidationInfo) -> str:
+    return locate(name, Path(info.context or "."))
+
+
+PathOrName = Annotated[str, AfterValidator(_locate)]
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class Settings:
+    """An immutable object whose annotated class attributes are its settings and their defaults."""
+
+    def __init__(self, **values: Any) -> None:
+        hints = _hints(type(self))
+        checked = {}
+        for key, value in values.items():
+            if key not in hints:
+                raise unknown(f"{self._owner()} setting", key, hints)
+            given = value if isinstance(value, Given) else Given(value, Path())
+            checked[key] = _convert(f"{self._owner()} setting {key}", hints[key], given)
+        self.__dict__.update(checked, _given=checked)
+        for key in hints:
+            if not hasattr(self, key):
+                raise UsageError(f"{self._owner()} needs a value for {key!r}.")
+
+    def __setattr__(self, key: str, value: object) -> None:
+        if key in _hints(type(self)):
+            raise AttributeError(f"{key} is a setting, and cannot change; use with_settings().")
+        super().__setattr__(key, value)
+
+    @classmethod
+    def _owner(cls) -> str:
+        return str(getattr(cls, "name", cls.__name__))
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting's value."""
+        return {key: getattr(self, key) for key in _hints(type(self))}
+
+    def given_settings(self) -> dict[str, Any]:
+        """The settings that were given a value, as opposed to left at their default."""
+        return dict(self.__dict__["_given"])
+
+    def with_settings(self, values: Mapping[str, Any]) -> Self:
+        """A copy in which `values` take precedence."""
+        return type(self)(**{**self.given_settings(), **values}) if values else self
+
+
+def _hints(cls: type) -> dict[str, Any]:
+    return _read_hints(cls)
+
+
+@cache
+def _read_hints(cls: type) -> dict[str, Any]:
+    hints = get_type_hints(cls, include_extras=True)
+    return {
+        key: hint
+        for key, hint in hints.items()
+        if not key.startswith("_") and ClassVar not in (hint, get_origin(hint))
+    }
+
+
+def _convert(what: str, hint: Any, given: Given) -> Any:
+    adapter: TypeAdapter[Any] = TypeAdapter(
+        list[hint], config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+    )
+    readings = [given.value]
+    if given.typed:
+        with suppress(ValueError, RecursionError):
+            parsed = json.loads(given.value)
+            readings.insert(1 if isinstance(parsed, int | float) else 0, parsed)
+    problem = ""
+    for reading in readings:
+        try:
+            [value] = adapter.validate_python([reading], context=given.base)
+        except ValidationError as error:
+            problem = error.errors()[0]["msg"].removeprefix("Value error, ") + "."
+            continue
+        if isinstance(reading, bool) and not isinstance(value, bool):
+            problem = "It is not a switch."
+            continue
+        return (given.base / value.expanduser()).absolute() if isinstance(value, Path) else value
+    if get_origin(hint) is Literal:
+        problem = suggest(str(given.value), map(str, get_args(hint)))
+    raise UsageError(f"{what} cannot be {given.value!r}. {problem}")

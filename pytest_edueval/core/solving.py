@@ -1,0 +1,153 @@
+"""Solving items ahead of the tests that will ask for them, so that the engine sees batches."""
+
+import asyncio
+import inspect
+import threading
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+from pytest_edueval.core import background
+from pytest_edueval.core.benchmark import Benchmark
+from pytest_edueval.core.engine import Engine
+from pytest_edueval.core.errors import UsageError
+from pytest_edueval.core.items import Attempt, Item
+from pytest_edueval.core.model import Model
+from pytest_edueval.core.records import Key
+from pytest_edueval.core.requests import Origin, Reply
+
+# Finished attempts wait in memory for their tests: at most this many times the concurrency.
+_LOOKAHEAD = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """Everything needed to make one attempt."""
+
+    key: Key
+    benchmark: Benchmark
+    item: Item
+
+
+def check_solver(benchmark: Benchmark) -> None:
+    if not inspect.iscoroutinefunction(benchmark.solve):
+        raise UsageError(
+            f"{benchmark.name}: write `async def solve`, and `await` the model's methods. "
+            "That is what lets many items share a batch."
+        )
+
+
+async def solve(case: Case, engine: Engine, seed: int) -> Attempt:
+    benchmark, key = case.benchmark, case.key
+    origin = Origin(key.benchmark, key.id, key.sample)
+    if "system" in benchmark.idle_settings():
+        model = Model(engine, origin=origin)
+    else:
+        model = Model(engine, replace(benchmark.sampling, seed=seed), benchmark.system, origin)
+    attempt = await benchmark.solve(case.item, model)
+    if not isinstance(attempt, Attempt):
+        raise TypeError(f"{benchmark.name}: solve returned {attempt!r}, not an Attempt")
+    turns, cut_off = model.turns, attempt.cut_off
+    if cut_off is None:
+        cut_off = bool(turns) and isinstance(last := turns[-1].result, Reply) and last.cut_off
+    return replace(attempt, turns=turns, cut_off=cut_off)
+
+
+class Solver:
+    """Works through the expected cases on the background loop, in order, many at a time."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._engine: Engine | None = None
+        self._lock = threading.Lock()
+        self._waiting: deque[Key] = deque()
+        self._expected: dict[Key, Case] = {}
+        self._attempts: dict[Key, Future[Attempt]] = {}
+        self._running: set[asyncio.Task[None]] = set()
+
+    def expect(self, cases: Iterable[Case]) -> None:
+        """Announce cases whose tests are about to run. Any thread may call this."""
+        with self._lock:
+            for case in cases:
+                if case.key not in self._attempts and case.key not in self._expected:
+                    self._expected[case.key] = case
+                    self._waiting.append(case.key)
+        self._wake()
+
+    def take(self, case: Case, engine: Engine) -> Attempt:
+        """Wait for an attempt. Work starts at the first call, which names the engine."""
+        with self._lock:
+            self._engine = engine
+            future = self._attempts.get(case.key)
+            if future is None:
+                # Its test is waiting, so it starts now, whatever else is under way.
+                self._expected.pop(case.key, None)
+                future = self._attempts[case.key] = Future()
+                background.loop().call_soon_threadsafe(self._start, case, engine, future)
+        try:
+            return future.result()
+        finally:
+            self.forget(case.key)
+
+    def forget(self, key: Key) -> None:
+        """Drop a case whose test has ended, with or without its attempt."""
+        with self._lock:
+            self._expected.pop(key, None)
+            known = self._attempts.pop(key, None) is not None
+            refill = known and self._engine and len(self._attempts) == self._low_water(self._engine)
+        if refill:
+            self._wake()
+
+    def close(self) -> None:
+        """Abandon unfinished work."""
+        with self._lock:
+            engine, self._engine = self._engine, None
+            self._expected.clear()
+        if engine:
+            background.wait_for(self._cancel())
+
+    @staticmethod
+    def _low_water(engine: Engine) -> int:
+        return (_LOOKAHEAD - 1) * engine.concurrency
+
+    def _wake(self) -> None:
+        if self._engine:
+            background.loop().call_soon_threadsafe(self._fill)
+
+    def _fill(self) -> None:
+        with self._lock:
+            while (
+                (engine := self._engine)
+                and self._waiting
+                and len(self._running) < engine.concurrency
+                and len(self._attempts) < _LOOKAHEAD * engine.concurrency
+            ):
+                if case := self._expected.pop(self._waiting.popleft(), None):
+                    self._spawn(case, engine, self._attempts.setdefault(case.key, Future()))
+
+    def _start(self, case: Case, engine: Engine, future: Future[Attempt]) -> None:
+        self._spawn(case, engine, future)
+        self._fill()
+
+    def _spawn(self, case: Case, engine: Engine, future: Future[Attempt]) -> None:
+        task = asyncio.ensure_future(self._attempt(case, engine, future))
+        self._running.add(task)
+        task.add_done_callback(self._finished)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._running.discard(task)
+        self._fill()
+
+    async def _attempt(self, case: Case, engine: Engine, future: Future[Attempt]) -> None:
+        try:
+            future.set_result(await solve(case, engine, self._seed))
+        except asyncio.CancelledError:
+            future.set_exception(RuntimeError("solve was cancelled"))
+        except BaseException as error:  # pytest.skip() and sys.exit() belong to the test, too
+            future.set_exception(error)
+
+    async def _cancel(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)

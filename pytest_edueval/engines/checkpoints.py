@@ -1,0 +1,146 @@
+"""Finding a model's files, in a folder or on the Hub, without loading them."""
+
+import json
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pytest_edueval.core.errors import DataError, UsageError, explain
+from pytest_edueval.core.hashing import fingerprint
+from pytest_edueval.core.settings import locate
+from pytest_edueval.data.digests import digest_files
+from pytest_edueval.data.paths import missing_path, nearest_path
+from pytest_edueval.data.tables import read_text
+
+_CONFIG, _ADAPTER_CONFIG, _TOKENIZER_CONFIG = (
+    "config.json",
+    "adapter_config.json",
+    "tokenizer_config.json",
+)
+_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+_WEIGHTS = {".safetensors", ".bin", ".pt", ".pth", ".gguf"}
+_MODEL_FILES = _WEIGHTS | {".json", ".jinja", ".model", ".py", ".spm", ".tiktoken", ".txt"}
+# What trainers and evaluations leave beside a model, and no loader reads.
+_BYSTANDERS = re.compile(
+    r"(optimizer|scheduler|scaler|rng_state|training_args|trainer_state|(\w+_)?results)(\b|_).*"
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A folder, or a Hub repository held to one commit."""
+
+    location: str
+    commit: str | None
+    marker: Path
+    """The file by which it was found."""
+
+    def fingerprint(self) -> str:
+        if self.commit:
+            return fingerprint(self.commit)
+        files = [
+            path
+            for path in sorted(Path(self.location).iterdir())
+            if path.is_file() and path.suffix in _MODEL_FILES
+            if not _BYSTANDERS.fullmatch(path.name)
+        ]
+        templates = sorted(Path(self.location).glob("additional_chat_templates/*.jinja"))
+        return digest_files(files + templates, named=True)
+
+    def read_marker(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(read_text(self.marker)))
+        except (ValueError, TypeError) as error:
+            raise DataError(f"{self.marker} is not a JSON object ({error}).") from None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    model: Source
+    tokenizer: Source
+    adapter: Source | None
+
+    def fingerprint(self) -> str:
+        sources = (self.model, self.tokenizer, self.adapter)
+        hashes = {source: source.fingerprint() for source in set(sources) if source}
+        return fingerprint([source and hashes[source] for source in sources])
+
+
+def find_checkpoint(
+    name: str,
+    base: Path,
+    *,
+    revision: str | None = None,
+    adapter: str | None = None,
+    tokenizer: str | None = None,
+) -> Checkpoint:
+    """Resolve a model. One that is itself an adapter runs on the base model that it names."""
+    model = _find("model", name, base, revision, (_CONFIG, _ADAPTER_CONFIG))
+    tuned = _find("adapter", adapter, base, None, (_ADAPTER_CONFIG,)) if adapter else None
+    if model.marker.name == _ADAPTER_CONFIG:
+        if tuned:
+            raise UsageError(f"{name} is itself an adapter, so it cannot take another.")
+        tuned, config = model, model.read_marker()
+        if not (parent := config.get("base_model_name_or_path")):
+            raise UsageError(f"{name} names no base model. Give that, and this as adapter=.")
+        model = _find("base model", parent, base, config.get("revision"), (_CONFIG,))
+    if not model.commit and not any(p.suffix in _WEIGHTS for p in Path(model.location).iterdir()):
+        raise UsageError(f"{model.location} holds no weights.")
+    if tokenizer:
+        words = _find("tokenizer", tokenizer, base, None, (_TOKENIZER_CONFIG, "tokenizer.json"))
+    elif tuned and not tuned.commit and Path(tuned.location, _TOKENIZER_CONFIG).exists():
+        words = tuned
+    else:
+        words = model
+    return Checkpoint(model, words, tuned)
+
+
+def _find(
+    what: str, name: str, base: Path, revision: str | None, markers: tuple[str, ...]
+) -> Source:
+    folder = base / locate(name, base)
+    if folder.is_dir():
+        if revision:
+            raise UsageError(f"{name} is a folder, so it has no revision {revision!r}.")
+        # transformers applies an adapter that it finds beside a config, and checks nothing.
+        for marker in sorted(markers, key=lambda marker: marker != _ADAPTER_CONFIG):
+            if (folder / marker).is_file():
+                return Source(str(folder), None, folder / marker)
+        inner = sorted(path.parent for path in folder.glob(f"*/{markers[0]}"))
+        hint = f" Did you mean {inner[-1]}?" if inner else ""
+        raise UsageError(f"the {what} folder {folder} has no {markers[0]}.{hint}")
+    if folder.exists():
+        raise UsageError(f"the {what} {name} is a file. Name the folder that holds it.")
+    if not _HUB_NAME.fullmatch(name):
+        raise UsageError(f"the {what} {missing_path(folder)}")
+    return _find_on_hub(what, name, base, revision, markers)
+
+
+def _find_on_hub(
+    what: str, name: str, base: Path, revision: str | None, markers: tuple[str, ...]
+) -> Source:
+    from huggingface_hub import constants, hf_hub_download
+
+    causes = []
+    for marker in markers:
+        try:
+            path = Path(hf_hub_download(name, marker, revision=revision))
+        except Exception as error:  # the Hub's client raises those of its HTTP library too
+            causes.append(explain(error.__cause__ or error).splitlines()[0])
+        else:
+            return Source(name, path.parent.name, path)
+    cached = [
+        path.name.removeprefix("models--").replace("--", "/")
+        for path in Path(constants.HF_HUB_CACHE).glob("models--*")
+        if any(path.glob("snapshots/*/*"))
+    ]
+    near = nearest_path(base / name) or next(
+        iter(get_close_matches(name, set(cached) - {name}, n=1, cutoff=0.75)), None
+    )
+    at = f" at revision {revision!r}" if revision else ""
+    raise UsageError(
+        f"the {what} {name!r}{at} is neither a folder nor to be had from the Hugging Face Hub "
+        f"({causes[0]})." + (f" Did you mean {str(near)!r}?" if near else "")
+    )

@@ -1,0 +1,109 @@
+"""Sizing batches, and backing off when one fails."""
+
+import math
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+import psutil
+import torch
+
+from pytest_edueval.core.errors import EngineError, explain
+
+J = TypeVar("J")
+R = TypeVar("R")
+
+_CPU_BYTES = 4 << 30
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
+
+
+@dataclass
+class Budget:
+    """The most that a batch may hold. It shrinks for good when memory runs out."""
+
+    tokens: float = math.inf
+    sequences: float = math.inf
+
+
+@dataclass(frozen=True)
+class Budgets:
+    packed: Budget
+    plain: Budget
+    generation: Budget
+
+
+def choose_budgets(model: Any, batch_size: int | str) -> Budgets:
+    if isinstance(batch_size, int):
+        return Budgets(*(Budget(sequences=batch_size) for _ in range(3)))
+    config = model.config.get_text_config(decoder=True)
+    hidden = getattr(config, "hidden_size", None) or 4096
+    layers = getattr(config, "num_hidden_layers", None) or 32
+    heads = getattr(config, "num_attention_heads", None) or 1
+    shared = (getattr(config, "num_key_value_heads", None) or heads) / heads
+    width = model.dtype.itemsize
+    activations, cache = 24 * hidden * width, 2 * layers * hidden * shared * width
+    free, cpu = _spare_bytes(model), model.device.type == "cpu"
+    return Budgets(
+        # Attention in a packed row is quadratic in its length, and the rest is linear: it should
+        # be just long enough to keep the matrix products efficient.
+        packed=Budget(min(max(384, hidden // 2) if cpu else 2048, free / (activations + cache))),
+        plain=Budget(min(2048 if cpu else 32768, free / (activations + 4 * config.vocab_size))),
+        generation=Budget(free / (activations + cache), 32 if cpu else 256),
+    )
+
+
+def run_batches(
+    jobs: Sequence[J],
+    costs: Callable[[Iterable[J]], Iterator[int]],
+    run: Callable[[Sequence[J]], Sequence[R]],
+    budget: Budget,
+    stop: threading.Event,
+) -> Iterator[tuple[J, R | EngineError]]:
+    """Run the jobs in order. A batch that fails is halved until one job is to blame.
+
+    `costs` gives the tokens in a batch of the first job, the first two, and so on, for as long
+    as they can share a batch.
+    """
+    start, suspects = 0, math.inf
+    while start < len(jobs) and not stop.is_set():
+        count = cost = 0
+        for total in costs(islice(jobs, start, None)):
+            if count and (total > budget.tokens or count >= min(budget.sequences, suspects)):
+                break
+            count, cost = count + 1, total
+        batch = jobs[start : start + count]
+        results: Sequence[R | EngineError] = ()
+        try:
+            results = run(batch)
+        except Exception as error:  # a model may raise anything
+            full = _is_out_of_memory(error)
+            if count == 1:
+                what = f"out of memory on {cost} tokens" if full else "the model failed"
+                results = [EngineError(f"{what}: {explain(error)}")]
+            elif full:
+                budget.tokens, suspects = min(budget.tokens, cost // 2), count - 1
+            else:
+                suspects = count // 2
+        if stop.is_set():
+            return
+        if results:
+            yield from zip(batch, results, strict=True)
+            start, suspects = start + count, math.inf
+        elif torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+            torch.cuda.empty_cache()
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    if isinstance(error, MemoryError | torch.cuda.OutOfMemoryError):
+        return True
+    return any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)
+
+
+def _spare_bytes(model: Any) -> float:
+    gpus = {weight.device for weight in model.parameters() if weight.device.type == "cuda"}
+    if not gpus:
+        return float(min(psutil.virtual_memory().available / 2, _CPU_BYTES))
+    held = torch.cuda.memory_reserved, torch.cuda.memory_allocated
+    return 0.7 * min(torch.cuda.mem_get_info(gpu)[0] + held[0](gpu) - held[1](gpu) for gpu in gpus)

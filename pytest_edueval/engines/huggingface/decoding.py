@@ -1,0 +1,67 @@
+"""Choosing each next token, and knowing when a reply is over."""
+
+import random
+from collections.abc import Collection, Sequence
+
+import torch
+
+from pytest_edueval.core.requests import Reply
+from pytest_edueval.engines.tokens import Codec, Generation, Ids
+
+
+class Stream:
+    """One reply as it grows. It has its own random numbers, so its batch cannot change it."""
+
+    def __init__(self, job: Generation, codec: Codec, ends: Collection[int]) -> None:
+        self.job = job
+        self.output: Ids = []
+        self.done = False
+        self.random = random.Random(job.sampling.seed)
+        self._codec = codec
+        self._ends = ends
+
+    def add(self, token: int) -> None:
+        if self.done:
+            return
+        self.output.append(token)
+        self.done = (
+            token in self._ends
+            or len(self.output) >= self.job.limit
+            or self._codec.has_stopped(self.job, self.output)
+        )
+
+    def reply(self) -> Reply:
+        return self._codec.reply(self.job, self.output, ended=self.output[-1] in self._ends)
+
+
+def distribution_of(job: Generation) -> tuple[float, float, float]:
+    """The settings that streams must share to be sampled together."""
+    return job.sampling.temperature, job.sampling.top_p, job.sampling.repetition_penalty
+
+
+def next_tokens(
+    logits: torch.Tensor, seen: torch.Tensor, streams: Sequence[Stream]
+) -> torch.Tensor:
+    """One token for each stream. `seen` holds the tokens that a repetition penalty applies to."""
+    temperature, top_p, penalty = distribution_of(streams[0].job)
+    logits = logits.float()
+    if penalty != 1:
+        seen = seen.to(logits.device)
+        before = logits.gather(1, seen)
+        logits = logits.scatter(
+            1, seen, torch.where(before < 0, before * penalty, before / penalty)
+        )
+    best, tokens = logits.max(-1)
+    if not best.isfinite().all():
+        raise ValueError("its logits are not numbers: weights may be damaged, or overflow")
+    if temperature == 0:
+        return tokens
+    chances = ((logits - best[:, None]) / temperature).softmax(-1)
+    order = None
+    if top_p < 1:
+        chances, order = chances.sort(descending=True)
+        chances = chances.masked_fill(chances.cumsum(-1) - chances >= top_p, 0)
+    totals = chances.cumsum(-1)
+    draws = torch.tensor([[1 - stream.random.random()] for stream in streams], device=totals.device)
+    picks = (totals < draws * totals[:, -1:]).sum(-1, keepdim=True)
+    return (picks if order is None else order.gather(1, picks))[:, 0]

@@ -1,0 +1,94 @@
+"""Loading a checkpoint, and refusing one that would run with weights it does not have."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import torch
+import transformers
+
+from pytest_edueval.core.errors import FatalEngineError
+from pytest_edueval.engines.checkpoints import Checkpoint, Source
+from pytest_edueval.engines.huggingface.settings import HfSettings
+
+
+def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings) -> tuple[Any, Any]:
+    trust = settings.trust_remote_code
+    declared = checkpoint.model.read_marker()
+    native = declared.get("model_type") in transformers.CONFIG_MAPPING
+    if "auto_map" in declared and not native and not trust:
+        raise FatalEngineError(
+            "it needs to run code that comes with the checkpoint. If you trust that code, "
+            "pass --edueval-model-arg trust_remote_code=true."
+        )
+    where = {"revision": checkpoint.model.commit, "trust_remote_code": trust}
+    config = transformers.AutoConfig.from_pretrained(checkpoint.model.location, **where)
+    device = _device(settings.device)
+    # A CPU's half-precision arithmetic is slow or missing, and moves scores.
+    dtype = "float32" if settings.dtype == "auto" and device == "cpu" else settings.dtype
+    if settings.attn_implementation:
+        where["attn_implementation"] = settings.attn_implementation
+    model, report = _model_class(config).from_pretrained(
+        checkpoint.model.location,
+        dtype=dtype if dtype == "auto" else getattr(torch, dtype),
+        device_map=settings.device_map or (None if device == "cpu" else device),
+        output_loading_info=True,
+        **where,
+    )
+    if missing := report["missing_keys"]:
+        raise FatalEngineError(
+            f"the checkpoint lacks {_some(missing)}, which would be left random."
+            + (f" It has unused {_some(extra)}." if (extra := report["unexpected_keys"]) else "")
+        )
+    tokenizer = load_tokenizer(checkpoint.tokenizer, trust)
+    if checkpoint.adapter:
+        model = _add_adapter(model, checkpoint.adapter)
+    return model, tokenizer
+
+
+def load_tokenizer(source: Source, trust: bool) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(
+        source.location, revision=source.commit, trust_remote_code=trust
+    )
+
+
+def _device(wanted: str) -> str:
+    present: dict[str, Callable[[], bool]] = {
+        "cuda": torch.cuda.is_available,
+        "mps": torch.backends.mps.is_available,
+        "xpu": torch.xpu.is_available,
+        "cpu": lambda: True,
+    }
+    if wanted == "auto":
+        return next(kind for kind, available in present.items() if available())
+    if not present[wanted.partition(":")[0]]():
+        raise FatalEngineError(f"device={wanted}, but this torch sees no such device.")
+    return wanted
+
+
+def _model_class(config: Any) -> Any:
+    remote = getattr(config, "auto_map", None) or {}
+    if config.is_encoder_decoder:
+        return transformers.AutoModelForSeq2SeqLM
+    if remote and "AutoModelForCausalLM" not in remote and "AutoModel" in remote:
+        return transformers.AutoModel  # ChatGLM registers its language model only under this name
+    return transformers.AutoModelForCausalLM
+
+
+def _add_adapter(model: Any, adapter: Source) -> Any:
+    from peft import PeftModel
+
+    tuned = PeftModel.from_pretrained(model, adapter.location, revision=adapter.commit)
+    if tuned.active_peft_config.is_prompt_learning:
+        return tuned
+    # Only load_adapter tells which weights found no place, so the weights are read once more.
+    result = tuned.load_adapter(adapter.location, tuned.active_adapter, revision=adapter.commit)
+    if result.unexpected_keys:
+        raise FatalEngineError(f"no module matches the adapter's {_some(result.unexpected_keys)}.")
+    if result.missing_keys:
+        raise FatalEngineError(f"the adapter lacks {_some(result.missing_keys)}.")
+    return tuned
+
+
+def _some(keys: Collection[str]) -> str:
+    more = f" and {len(keys) - 3} more" if len(keys) > 3 else ""
+    return f"weights {', '.join(sorted(keys)[:3])}{more}"

@@ -1,0 +1,82 @@
+"""An engine that answers by item id, from a saved run or a file of outputs."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from pytest_edueval.core.engine import Engine
+from pytest_edueval.core.errors import EngineError, UsageError
+from pytest_edueval.core.replies import split_reply
+from pytest_edueval.core.requests import (
+    GenerateRequest,
+    OptionScores,
+    OptionsRequest,
+    Origin,
+    Reply,
+)
+from pytest_edueval.core.settings import Given
+from pytest_edueval.data.digests import digest_files
+from pytest_edueval.data.paths import missing_path
+from pytest_edueval.results.outputs import Output, Outputs, outputs_file, read_outputs
+
+
+class ReplayEngine(Engine):
+    concurrency = 256
+
+    def __init__(self, path: Path, name: str) -> None:
+        self._path = path
+        self._name = name
+
+    @property
+    def spec(self) -> str:
+        return f"replay:{self._name}"
+
+    @cached_property
+    def _outputs(self) -> Outputs:
+        if not self._path.exists():
+            raise UsageError(f"cannot replay: {missing_path(self._path)}")
+        return read_outputs(self._path)
+
+    def check(self) -> None:
+        if not self._outputs:
+            raise UsageError(f"cannot replay {self._path}: it holds no outputs.")
+
+    def fingerprint(self) -> str:
+        return digest_files([outputs_file(self._path)])
+
+    def holds(self, benchmark: str, item_id: str, sample: int) -> bool:
+        return self._turns(benchmark, item_id, sample) is not None
+
+    async def generate(self, request: GenerateRequest) -> Reply:
+        output = self._output(request.origin)
+        split = split_reply(output.text, request.sampling.stop)
+        return Reply(
+            split.text,
+            reasoning=output.reasoning or split.reasoning,
+            cut_off=output.cut_off and not split.stopped,
+        )
+
+    async def score_options(self, request: OptionsRequest) -> OptionScores:
+        output = self._output(request.origin)
+        return OptionScores(output.logprobs, text=output.text)
+
+    def _turns(self, benchmark: str, item_id: str, sample: int) -> tuple[Output, ...] | None:
+        named = self._outputs.get((benchmark, item_id, sample))
+        return self._outputs.get((None, item_id, sample)) if named is None else named
+
+    def _output(self, origin: Origin | None) -> Output:
+        if origin is None:
+            raise EngineError("replay answers by item id, so a test cannot call it directly.")
+        turns = self._turns(origin.benchmark, origin.item_id, origin.sample) or ()
+        if origin.turn >= len(turns):
+            raise EngineError(f"{self._name} has no reply {origin.turn + 1} for {origin.item_id}.")
+        output = turns[origin.turn]
+        if output.error:
+            raise EngineError(f"this item was an error in the replayed run: {output.error}")
+        return output
+
+
+def from_spec(name: Given, settings: Mapping[str, Given]) -> Engine:
+    if settings:
+        raise UsageError(f"replay has no settings, but was given {', '.join(settings)}.")
+    return ReplayEngine(name.base / Path(name.value).expanduser(), name.value)

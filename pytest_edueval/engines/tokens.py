@@ -1,0 +1,178 @@
+"""From prompts to token ids and back, for any engine that has a transformers tokenizer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pytest_edueval.core.errors import EngineError, FatalEngineError, PromptTooLong, explain
+from pytest_edueval.core.replies import THINK_CLOSE, THINK_OPEN, Split, opens_reasoning, split_reply
+from pytest_edueval.core.requests import GenerateRequest, OptionsRequest, Prompt, Reply, Sampling
+
+Ids = list[int]
+_TAIL_CHARS = 48
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A context, and the tokens that each option adds to it."""
+
+    context: Ids
+    options: list[Ids]
+
+
+@dataclass(frozen=True)
+class Generation:
+    prompt: Ids
+    sampling: Sampling
+    limit: int
+    """The most tokens to generate: what was asked for, or what the window has room for."""
+    thinking: bool
+    continues: bool
+    """The reply continues the prompt's own text, so a space at its start is part of it."""
+
+
+class Codec:
+    def __init__(
+        self,
+        tokenizer: Any,
+        *,
+        window: int | None,
+        seq2seq: bool = False,
+        template: str | None = None,
+        template_args: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._tokenizer = tokenizer
+        self._window = window
+        self._seq2seq = seq2seq
+        self._template = template
+        self._template_args = dict(template_args or {})
+        bare, dressed = self._encode("a"), list(tokenizer("a")["input_ids"])
+        if not bare:
+            raise FatalEngineError(
+                "the tokenizer has no vocabulary. Save it with the model, or name one with "
+                "--edueval-model-arg tokenizer=NAME_OR_DIR."
+            )
+        at = next((i for i in range(len(dressed)) if dressed[i : i + len(bare)] == bare), 0)
+        self._lead = dressed[:at]
+        # A causal model must not see an end-of-text token before it answers.
+        self._trail = [
+            token
+            for token in dressed[at + len(bare) :]
+            if seq2seq or token != tokenizer.eos_token_id
+        ]
+        added = getattr(tokenizer, "added_tokens_decoder", {})
+        self._hidden = {*tokenizer.all_special_ids, *(i for i in added if added[i].special)}
+        self._hidden -= {i for i in added if str(added[i]) in (THINK_OPEN, THINK_CLOSE)}
+        self._after_tail = lru_cache(maxsize=4096)(self._after)
+
+    def for_scoring(self, request: OptionsRequest) -> Scoring:
+        text, options = self._render(request.prompt), request.options
+        if self._seq2seq:
+            context = self._dress(self._encode(text), raw=True)
+            endings = [self._encode(option.strip()) for option in options]
+        else:
+            if isinstance(request.prompt, str):
+                # Tokenizers join a space to the word after it, so it belongs to the option.
+                gap = text[len(text.rstrip()) :]
+                text, options = text.rstrip(), tuple(gap + option for option in options)
+            bare = self._encode(text)
+            endings = [self._ending(text, bare, option) for option in options]
+            context = self._dress(bare, raw=isinstance(request.prompt, str))
+        if not all(endings):
+            raise EngineError(f"one of the options {list(options)} has no tokens.")
+        self._check_fit(len(context) + (0 if self._seq2seq else max(map(len, endings)) - 1))
+        return Scoring(context, endings)
+
+    def for_generation(self, request: GenerateRequest) -> Generation:
+        text, raw = self._render(request.prompt), isinstance(request.prompt, str)
+        prompt = self._dress(self._encode(text), raw=raw or self._seq2seq)
+        self._check_fit(len(prompt) + (0 if self._seq2seq else 1))
+        limit = request.sampling.max_tokens
+        if self._window:
+            limit = min(limit, self._window - (1 if self._seq2seq else len(prompt)))
+        continues = raw and not self._seq2seq
+        return Generation(prompt, request.sampling, limit, opens_reasoning(text), continues)
+
+    def has_stopped(self, job: Generation, output: Ids) -> bool:
+        """Whether the newest token completed a stop string."""
+        stops = job.sampling.stop
+        if not stops:
+            return False
+        tail = self._decode(output[-max(len(stop.encode()) for stop in stops) - 1 :])
+        return any(stop.strip(" ") in tail for stop in stops) and self._split(job, output).stopped
+
+    def reply(self, job: Generation, output: Ids, *, ended: bool) -> Reply:
+        """`ended` says that the last token of `output` is the model's own end of text."""
+        split = self._split(job, output[:-1] if ended else output)
+        return Reply(
+            split.text,
+            reasoning=split.reasoning,
+            cut_off=not (ended or split.stopped),
+            capped_at=job.limit if job.limit < job.sampling.max_tokens else None,
+            prompt_tokens=len(job.prompt),
+            output_tokens=len(output),
+        )
+
+    def _split(self, job: Generation, output: Ids) -> Split:
+        # Decoded alone, a reply would lose its first space under SentencePiece.
+        before = job.prompt[-4:] if job.continues else []
+        whole, start = self._decode(before + output), self._decode(before)
+        text = whole[len(start) :] if whole.startswith(start) else self._decode(output)
+        return split_reply(text, job.sampling.stop, thinking=job.thinking)
+
+    def _render(self, prompt: Prompt) -> str:
+        if isinstance(prompt, str):
+            return prompt
+        if not (self._template or getattr(self._tokenizer, "chat_template", None)):
+            if self._seq2seq:
+                return "\n\n".join(message.content for message in prompt)
+            raise FatalEngineError(
+                "this model has no chat template. Give one with --edueval-model-arg "
+                "chat_template=FILE, or chat_template=plain for a base model."
+            )
+        messages = [{"role": message.role, "content": message.content} for message in prompt]
+        arguments = {"add_generation_prompt": True, **self._template_args, "tokenize": False}
+        try:
+            render = self._tokenizer.apply_chat_template
+            return str(render(messages, chat_template=self._template, **arguments))
+        except Exception as error:  # a template may raise anything
+            raise EngineError(f"the chat template failed: {explain(error)}") from error
+
+    def _dress(self, ids: Ids, *, raw: bool) -> Ids:
+        """Add the special tokens that the model expects. A chat template writes its own."""
+        if raw:
+            lead = [] if ids[: len(self._lead)] == self._lead else self._lead
+            ids = lead + ids + self._trail
+        if ids:
+            return ids
+        for start in (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id):
+            if start is not None:
+                return [start]
+        raise EngineError("the prompt is empty.")
+
+    def _ending(self, text: str, ids: Ids, option: str) -> Ids:
+        """The tokens of `option` where it follows `text`."""
+        # Only the end of a text bears on what follows it, which spares encoding all of it again.
+        tail, ending = self._after_tail(text[-_TAIL_CHARS:], option)
+        if tail[-2:] != ids[-2:]:
+            ending = self._after(text, option)[1]
+        # If the option merged with the text's last token, it is encoded as if after a line break.
+        return ending or self._after("\n", option)[1] or self._encode(option)
+
+    def _after(self, text: str, option: str) -> tuple[Ids, Ids]:
+        before, whole = self._encode(text), self._encode(text + option)
+        return before, whole[len(before) :] if whole[: len(before)] == before else []
+
+    def _check_fit(self, tokens: int) -> None:
+        if self._window and tokens > self._window:
+            raise PromptTooLong(
+                f"the prompt needs {tokens} tokens, and the model's window holds {self._window}."
+            )
+
+    def _encode(self, text: str) -> Ids:
+        return list(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+
+    def _decode(self, ids: Sequence[int]) -> str:
+        shown = [token for token in ids if token not in self._hidden]
+        return str(self._tokenizer.decode(shown, clean_up_tokenization_spaces=False))

@@ -1,0 +1,88 @@
+"""Turning requests that are awaited one by one into lists for a blocking model."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from pytest_edueval.core import background
+from pytest_edueval.core.requests import GenerateRequest, OptionScores, OptionsRequest, Reply
+
+Request = GenerateRequest | OptionsRequest
+Answer = Reply | OptionScores | Exception
+Serve = Callable[[Sequence[Request], threading.Event], Iterator[tuple[int, Answer]]]
+
+_Waiting = tuple[Request, asyncio.Future[Any]]
+# Turns of the loop from one answer to the next request: enough for a few nested coroutines.
+_QUIET_TURNS = 12
+
+
+class Waves:
+    """Whatever is asked while one wave is served makes up the next.
+
+    `serve` runs on a thread of its own. It yields answers by position as they finish, and
+    returns soon after its event is set.
+    """
+
+    def __init__(self, serve: Serve) -> None:
+        self._serve = serve
+        self._waiting: list[_Waiting] = []
+        self._driver: asyncio.Task[None] | None = None
+        self._stop = threading.Event()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="edueval-engine")
+
+    async def submit(self, request: Request) -> Any:
+        return await background.hop(self._submit(request))
+
+    async def close(self) -> None:
+        await background.hop(self._close())
+
+    async def _submit(self, request: Request) -> Any:
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((request, future))
+        if self._driver is None or self._driver.done():
+            self._driver = asyncio.ensure_future(self._drive())
+        return await future
+
+    async def _close(self) -> None:
+        self._stop.set()
+        if self._driver:
+            await self._driver
+        self._stop.clear()
+
+    async def _drive(self) -> None:
+        loop = asyncio.get_running_loop()
+        while await self._gather():
+            wave = [waiting for waiting in self._waiting if not waiting[1].done()]
+            self._waiting = []
+            failure: BaseException | None = None
+            if wave and not self._stop.is_set():
+                [failure] = await asyncio.gather(
+                    loop.run_in_executor(self._thread, self._run, wave, loop),
+                    return_exceptions=True,
+                )
+            for _, future in wave:
+                _answer(future, failure or RuntimeError("the engine was closed"))
+
+    async def _gather(self) -> int:
+        """Let every solver that can make a request make it. So waves do not depend on timing."""
+        seen = -1
+        while seen != len(self._waiting):
+            seen = len(self._waiting)
+            for _ in range(_QUIET_TURNS):
+                await asyncio.sleep(0)
+        return seen
+
+    def _run(self, wave: list[_Waiting], loop: asyncio.AbstractEventLoop) -> None:
+        for position, answer in self._serve([request for request, _ in wave], self._stop):
+            loop.call_soon_threadsafe(_answer, wave[position][1], answer)
+
+
+def _answer(future: asyncio.Future[Any], answer: Answer | BaseException) -> None:
+    if future.done():
+        return
+    if isinstance(answer, BaseException):
+        future.set_exception(answer)
+    else:
+        future.set_result(answer)

@@ -1,0 +1,111 @@
+"""What pytest loads: the options, the marker and the fixtures.
+
+It loads in every pytest run of its environment, so the rest is imported only on demand.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_edueval.core.errors import UsageError
+from pytest_edueval.plugin.configuration import Configuration, load_configuration
+from pytest_edueval.plugin.options import add_options
+
+if TYPE_CHECKING:
+    from pytest_edueval.core.engine import Engine
+    from pytest_edueval.core.items import Attempt, Item
+    from pytest_edueval.plugin.evaluation import Evaluation
+
+_CONFIGURATION = pytest.StashKey[Configuration]()
+_EVALUATION: pytest.StashKey[Evaluation] = pytest.StashKey()
+
+
+@contextmanager
+def usage_errors() -> Iterator[None]:
+    """Give our usage errors pytest's own exit status."""
+    try:
+        yield
+    except UsageError as error:
+        raise pytest.UsageError(f"edueval: {error}") from None
+
+
+def evaluation(config: pytest.Config) -> Evaluation:
+    """The plugin's state, made when it is first needed."""
+    if _EVALUATION not in config.stash:
+        from pytest_edueval.plugin.evaluation import Evaluation
+
+        config.stash[_EVALUATION] = Evaluation(config, config.stash[_CONFIGURATION])
+    return config.stash[_EVALUATION]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "evaluate(*benchmarks): run this test once for each item of the benchmarks."
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    config = session.config
+    with usage_errors():
+        config.stash[_CONFIGURATION] = load_configuration(config)
+    config.pluginmanager.register(_Selection())
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.definition.get_closest_marker("evaluate"):
+        evaluation(metafunc.config).collector.parametrize(metafunc)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    made = yield
+    if isinstance(made, list) and _EVALUATION in collector.config.stash:
+        return evaluation(collector.config).collector.adopt(made)
+    return made
+
+
+class _Selection:
+    """Registered late, so that it wraps every other plugin that deselects, `--lf` included."""
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        yield
+        if _EVALUATION in config.stash or config.stash[_CONFIGURATION].expects_benchmarks:
+            with usage_errors():
+                evaluation(config).prepare(session, items)
+
+
+@pytest.fixture(scope="session")
+def edueval_engine(pytestconfig: pytest.Config) -> Engine:
+    """The model under test. Its weights load once, when an answer is first needed."""
+    return evaluation(pytestconfig).engine_fixture()
+
+
+@pytest.fixture
+def item() -> Item:
+    """The benchmark item of a test that is marked `evaluate`."""
+    pytest.fail("`item` needs @pytest.mark.evaluate(BENCHMARK) on the test.", pytrace=False)
+
+
+@pytest.fixture
+def attempt(request: pytest.FixtureRequest, item: Item, edueval_engine: Engine) -> Attempt:
+    """The model's finished work on `item`, computed ahead in batches."""
+    return evaluation(request.config).executor.attempt(request.node, edueval_engine)
+
+
+@pytest.fixture
+def record(request: pytest.FixtureRequest, item: Item) -> Callable[..., None]:
+    """Add graded scores to this item: `record(rouge_l=0.41)`."""
+    return evaluation(request.config).executor.score_recorder(request.node)

@@ -1,0 +1,69 @@
+"""The command-line options, each of which is also a key of `[tool.edueval]`."""
+
+from typing import Literal, NamedTuple
+
+import pytest
+
+Kind = Literal["text", "path", "count", "integer", "switch", "list", "table", "tables"]
+
+
+class Option(NamedTuple):
+    flag: str
+    key: str
+    kind: Kind
+    metavar: str
+    help: str
+
+
+# fmt: off
+OPTIONS = (
+    Option("model", "model", "text", "SPEC",
+           "the model: hf:NAME_OR_DIR, or replay:FILE_OR_DIR"),
+    Option("model-arg", "model_args", "table", "KEY=VALUE",
+           "an engine setting, such as dtype=bfloat16; repeatable"),
+    Option("set", "set", "tables", "BENCHMARK.KEY=VALUE",
+           "a benchmark setting, such as mmlu.shots=0; * is every benchmark; repeatable"),
+    Option("select", "select", "list", "SCOPE",
+           "run only this benchmark, group or task; takes globs; repeatable"),
+    Option("data", "data", "path", "DIR",
+           "read benchmark data from this folder, and download none"),
+    Option("limit", "limit", "count", "N",
+           "run a seeded sample of N items per benchmark"),
+    Option("seed", "seed", "integer", "S",
+           "the seed for sampling items and replies (default: 0)"),
+    Option("out", "out", "path", "DIR",
+           "save the run here (default: a new folder under .edueval/runs)"),
+    Option("name", "name", "text", "NAME",
+           "the run's display name (default: the model's)"),
+    Option("gate", "gates", "list", "EXPR",
+           "fail unless this holds, as in 'mmlu.accuracy >= 0.62'; repeatable"),
+    Option("require-complete", "require_complete", "switch", "",
+           "fail a gate that is skipped, or judged on part of its scope"),
+    Option("no-gates", "no_gates", "switch", "",
+           "ignore all gates"),
+)
+# fmt: on
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("edueval", "LLM benchmarks")
+    for option in OPTIONS:
+        flag, dest = f"--edueval-{option.flag}", f"edueval_{option.key}"
+        if option.kind == "switch":
+            group.addoption(flag, dest=dest, action="store_true", default=None, help=option.help)
+        else:
+            action = "append" if option.kind in ("list", "table", "tables") else "store"
+            group.addoption(
+                flag, dest=dest, action=action, metavar=option.metavar, help=option.help
+            )
+    group.addoption(
+        "--edueval-config",
+        metavar="FILE",
+        help="read [tool.edueval] from this file (default: the nearest pyproject.toml that has it)",
+    )
+
+
+def given_options(config: pytest.Config) -> dict[str, object]:
+    """What the command line says, by key."""
+    values = {option.key: config.getoption(f"edueval_{option.key}") for option in OPTIONS}
+    return {key: value for key, value in values.items() if value is not None}

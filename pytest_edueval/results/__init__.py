@@ -1,0 +1,1 @@
+"""Aggregation, intervals, gates and saved runs."""

@@ -1,0 +1,138 @@
+"""A run's folder: `results.json`, and `items.jsonl` written as items finish."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from pytest_edueval.core.errors import DataError, SaveError, UsageError
+from pytest_edueval.data.tables import read_text
+from pytest_edueval.results.lines import Line
+
+FORMAT = 1
+RESULTS, ITEMS = "results.json", "items.jsonl"
+_EARLIER = "earlier"
+
+
+def read_results(folder: Path) -> dict[str, Any]:
+    path = folder / RESULTS
+    try:
+        results = json.loads(read_text(path))
+    except ValueError as error:
+        raise DataError(f"{path} is damaged: {error}") from None
+    if not isinstance(results, dict) or not isinstance(results.get("format"), int):
+        raise DataError(f"{path} is not the record of a run.")
+    if results["format"] > FORMAT:
+        raise DataError(
+            f"{path} has format {results['format']}, and this version reads up to {FORMAT}. "
+            "Upgrade pytest-edueval."
+        )
+    return results
+
+
+def new_run_folder(root: Path, name: str) -> Path:
+    runs = root / ".edueval" / "runs"
+    slug = re.sub(r"[^\w.-]+", "-", name).strip("-.")[-60:]
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{slug}"
+    with _saving(runs, UsageError):
+        runs.mkdir(parents=True, exist_ok=True)
+        if not (ignore := runs.parent / ".gitignore").exists():
+            ignore.write_text("*\n")
+        for number in count(1):
+            folder = runs / (stem if number == 1 else f"{stem}-{number}")
+            with suppress(FileExistsError):
+                folder.mkdir()
+                break
+    return folder
+
+
+class RunWriter:
+    """Writes one run. Only a repeat of the same run may use a folder again."""
+
+    def __init__(self, folder: Path, first: dict[str, Any]) -> None:
+        self.folder = folder
+        self._lock = FileLock(folder / ".lock", timeout=0)
+        with _saving(folder, UsageError):
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                self._lock.acquire()
+            except Timeout:
+                raise UsageError(f"another run is being saved in {folder}.") from None
+            try:
+                self._make_way(first)
+                self._write_results(first)
+                self._items = (folder / ITEMS).open("wb", buffering=0)
+            except BaseException:
+                self._lock.release()
+                raise
+
+    def add(self, line: Line) -> None:
+        data = _encode(line)
+        with _saving(self.folder, SaveError):
+            while data:
+                data = data[self._items.write(data) :]
+
+    def finish(self, results: dict[str, Any]) -> None:
+        try:
+            with _saving(self.folder, SaveError):
+                os.fsync(self._items.fileno())
+                self._write_results(results)
+                if results["status"] == "finished":
+                    for name in (RESULTS, ITEMS):
+                        (self.folder / f"{_EARLIER}.{name}").unlink(missing_ok=True)
+        finally:
+            self._items.close()
+            self._lock.release()
+
+    def _make_way(self, new: dict[str, Any]) -> None:
+        remedy = "Choose another --edueval-out, or delete that folder."
+        if not (self.folder / RESULTS).exists():
+            if (self.folder / ITEMS).exists():
+                raise UsageError(f"{self.folder} already has an {ITEMS}. {remedy}")
+            return
+        old = read_results(self.folder)
+        if difference := _difference(old, new):
+            raise UsageError(f"{self.folder} holds a different run: {difference}. {remedy}")
+        if old["status"] == "finished":
+            # It stays until the repeat has finished too.
+            for name in (ITEMS, RESULTS):
+                with suppress(FileNotFoundError):
+                    (self.folder / name).replace(self.folder / f"{_EARLIER}.{name}")
+
+    def _write_results(self, results: dict[str, Any]) -> None:
+        partial = self.folder / f".{RESULTS}.partial"
+        with partial.open("wb") as file:
+            file.write(_encode(results, indent=1))
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(self.folder / RESULTS)
+
+
+def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
+    was, now = old.get("identity", {}), new["identity"]
+    if changed := [key for key in now if was.get(key) != now[key]]:
+        return f"it differs in {' and '.join(changed)}"
+    if new["model"]["fingerprint"] is None and old["status"] == "finished":
+        return "there is no telling whether the model is the same"
+    return None
+
+
+def _encode(value: Any, indent: int | None = None) -> bytes:
+    # A lone surrogate has no UTF-8; its backslash form is the JSON escape that reads back as it.
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return f"{text}\n".encode(errors="backslashreplace")
+
+
+@contextmanager
+def _saving(folder: Path, failure: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise failure(f"cannot save the run in {folder}: {error.strerror or error}.") from error

@@ -1,0 +1,1 @@
+"""Answer extraction and item metrics, as pure functions."""

@@ -1,0 +1,101 @@
+"""Finding the option letter that a reply gives as its answer."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from pytest_edueval.core.replies import THINK_CLOSE, THINK_OPEN
+
+# Every repeat below is bounded, so the time taken is linear in the reply.
+_DRESS = r"(?:[\s*_`$\"'“”‘’「」(\[{【<]|\\(?:boxed|textbf|text|mathbf|mathrm|[(\[])){0,16}"
+_LETTER = r"(?P<letter>[A-Za-z])(?![A-Za-z0-9]|['’][a-z])"
+_NOUN = r"(?:(?i:option|choice|letter)\b|选项)"
+_LINK = (
+    r"(?i:[\s*_`\"']{0,6}(?:(?:to (?:this|the) question|here|is|would be|will be|must be|should be"
+    r"|therefore|clearly|probably|most likely|likely|definitely|actually|then)\b[ ,]{0,2}"
+    r"|应该|应当|[:=\-–—是为应选就]){0,1}){1,5}"
+)
+# The reply says that this is its answer.
+_STATED = re.compile(
+    rf"(?:(?i:\banswer|\b(?:correct|right|best|final) (?:option|choice))(?![A-Za-z])"
+    r"|答案|正确选项|正确的选项|故选|应选|本题选|所以选|因此选)"
+    rf"{_LINK}{_DRESS}{_NOUN}?{_DRESS}{_LETTER}"
+    rf"|\\boxed{_DRESS}(?P<boxed>[A-Za-z])(?![A-Za-z0-9])"
+)
+# It picks a letter in so many words.
+_PICKED = re.compile(
+    rf"(?:(?i:\b(?:choose|pick|select|go with|it is|it's))\b|选择?){_DRESS}{_NOUN}?{_DRESS}{_LETTER}"
+    r"|(?<![A-Za-z0-9])(?P<boxed>[A-Z])[)*\]]{0,3} ?"
+    r"(?:is (?:the )?(?:correct|right|best|answer)\b|(?:选?项)?是?正确)"
+)
+_LEADING = re.compile(rf"{_DRESS}{_NOUN}?{_DRESS}{_LETTER}")
+_LABEL_END = re.compile(
+    r"[*_`$\"'}]{0,4}(?:[ \t]{0,4}(?:\n|$)|[)\]】:、。,]|\.(?![a-z]\.)| [-–—(])"
+)
+_LONE = re.compile(r"(?<![A-Za-z0-9'’.\\-])(?P<letter>[A-Z])(?![A-Za-z0-9]|['’-][a-z])")
+_RIVAL = re.compile(
+    rf"[)*\]]{{0,3}} ?(?:or\b|and\b|[/、或和&]|,(?= ?[A-Z]\b(?! [a-z]))){_DRESS}"
+    r"(?P<letter>[A-Z])(?![A-Za-z0-9'’])(?! (?!or\b|and\b|are\b)[a-z])"
+)
+_WORD_FOLLOWS = re.compile(r" (?!(?:is|was|because|since|as|and|or|which|seems|would)\b)[a-z]")
+_DENIED = re.compile(
+    r"(?i)[)*\]]{0,3} ?(?:is (?:not|wrong|incorrect|false)\b|isn't|错误|不正确|不对)"
+)
+_NEGATION = re.compile(r"(?i)(?:\bnot|n't|\bnever|不)(?: be)?[ (*]{0,3}$")
+
+
+def extract_letter(
+    reply: str, letters: Sequence[str] = "ABCD", *, cut_off: bool = False
+) -> str | None:
+    """The letter that a reader would take as the reply's answer, or None.
+
+    Reasoning is ignored, and the last stated answer wins. Failing one, the reply may pick a
+    letter, start with one, or mention just one; but not if it was cut off in mid-thought.
+    A hedge such as "A or B" is no answer.
+    """
+    text = reply.rpartition(THINK_CLOSE)[2].partition(THINK_OPEN)[0]
+    text = unicodedata.normalize("NFKC", text).strip()
+    valid = frozenset(letters)
+    for pattern in (_STATED,) if cut_off else (_STATED, _PICKED):
+        if found := _choices(text, pattern.finditer(text), valid):
+            return _unless_hedged(text, *found[-1], valid)
+    if (leading := _LEADING.match(text)) and (found := _choices(text, [leading], valid)):
+        letter, end = found[0]
+        if _LABEL_END.match(text, end) and not _lists_options(text, letter, valid):
+            return _unless_hedged(text, letter, end, valid)
+    if cut_off:
+        return None
+    mentioned = {letter for letter, _ in _choices(text, _LONE.finditer(text), valid)}
+    return mentioned.pop() if len(mentioned) == 1 else None
+
+
+def _choices(
+    text: str, matches: Iterable[re.Match[str]], valid: frozenset[str]
+) -> list[tuple[str, int]]:
+    """The matches that name an option, each with the position after its letter."""
+    found = []
+    for match in matches:
+        group = "letter" if match["letter"] else "boxed"
+        letter, end = match[group], match.end(group)
+        if letter.upper() not in valid or _DENIED.match(text, end):
+            continue
+        if _NEGATION.search(text[max(0, match.start() - 12) : match.start()]):
+            continue
+        # "A" and "I" are also words, and a small letter is a label only when it is set apart.
+        if letter in "AI" and _WORD_FOLLOWS.match(text, end):
+            continue
+        if letter.islower() and not _LABEL_END.match(text, end):
+            continue
+        found.append((letter.upper(), end))
+    return found
+
+
+def _unless_hedged(text: str, letter: str, end: int, valid: frozenset[str]) -> str | None:
+    rival = _RIVAL.match(text, end)
+    return None if rival and rival["letter"] in valid - {letter} else letter
+
+
+def _lists_options(text: str, first: str, valid: frozenset[str]) -> bool:
+    """Whether the reply just recites the options, so that its first letter chooses nothing."""
+    labels = set(re.findall(r"(?m)^[ *(]{0,4}([A-Z])[.):]", text))
+    return first == min(valid) and len(valid) > 1 and valid <= labels
