@@ -29,6 +29,9 @@ class Engine:
     concurrency: int = 64
     """How many items to work on at once, so that this engine stays busy."""
 
+    uses_gpus: bool = False
+    """It would load its weights onto a GPU, if it saw one."""
+
     async def generate(self, request: GenerateRequest) -> Reply:
         raise FatalEngineError(f"{self.spec} cannot generate text.")
 
@@ -41,6 +44,19 @@ class Engine:
     def fingerprint(self) -> str | None:
         """A string that changes whenever any answer could, or None if there is no telling."""
         return None
+
+    def service(self) -> str | None:
+        """For a model whose weights cannot be seen: a string for all else that shapes an answer.
+
+        Without a fingerprint, its answers are kept only to resume a run that did not finish.
+        """
+        return None
+
+    def share(self, workers: int, gpus: int) -> None:
+        """Told before any request: this is one of `workers` copies, and was given `gpus` devices.
+
+        `gpus` is 0 unless devices were assigned. It may raise `UsageError`.
+        """
 
     @property
     def spec(self) -> str:

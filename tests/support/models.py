@@ -1,0 +1,118 @@
+"""Real architectures with tiny random weights, and tokenizers to go with them."""
+
+import asyncio
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
+
+from pytest_edueval import Model
+
+SPECIAL = ["<s>", "</s>", "<unk>"]
+CHAT = (
+    "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
+    "{% if add_generation_prompt %}assistant:{{ cue }}{% endif %}"
+)
+_SMALL = {
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "initializer_range": 0.2,  # large enough for a wrong mask or position to show
+    "bos_token_id": 0,
+    "eos_token_id": 1,
+    "pad_token_id": 2,
+}
+_IF_PRESENT = {
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "moe_intermediate_size": 16,
+    "shared_expert_intermediate_size": 16,
+    "num_experts": 4,
+    "num_local_experts": 4,
+    "num_experts_per_tok": 2,
+}
+
+
+def _wrap(core, bos, template=None):
+    if bos:
+        core.post_processor = processors.TemplateProcessing(
+            single="<s> $A", special_tokens=[("<s>", 0)]
+        )
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, bos_token="<s>", eos_token="</s>", chat_template=template
+    )
+
+
+def byte_tokenizer(*, bos=False, template=CHAT):
+    """A token for each byte, and one each for " A" to " D"."""
+    merges = [("Ġ", letter) for letter in "ABCD"]
+    tokens = [*SPECIAL, *sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, merges)]
+    core = Tokenizer(models.BPE({token: n for n, token in enumerate(tokens)}, merges))
+    core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.decoder = decoders.ByteLevel()
+    return _wrap(core, bos, template)
+
+
+def word_tokenizer(words):
+    vocabulary = {token: n for n, token in enumerate([*SPECIAL, *words])}
+    core = Tokenizer(models.WordLevel(vocabulary, unk_token="<unk>"))
+    core.pre_tokenizer = pre_tokenizers.Whitespace()
+    return _wrap(core, bos=False)
+
+
+def tiny_model(kind="llama", *, seed=0, vocab_size=263, **overrides):
+    defaults = transformers.AutoConfig.for_model(kind)
+    settings = _SMALL | {k: v for k, v in _IF_PRESENT.items() if hasattr(defaults, k)}
+    if kind not in ("bloom", "mamba"):
+        settings["max_position_embeddings"] = 2048
+    config = transformers.AutoConfig.for_model(kind, vocab_size=vocab_size, **settings | overrides)
+    torch.manual_seed(seed)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+def save_checkpoint(folder, model=None, tokenizer=None):
+    (model or tiny_model()).save_pretrained(folder)
+    (tokenizer or byte_tokenizer()).save_pretrained(folder)
+    return folder
+
+
+def recite(model, tokenizer, scripts):
+    """Make the model continue each prompt of `scripts` with its text, and then end."""
+    wholes = [
+        (tokenizer.encode(prompt), [*tokenizer.encode(text, add_special_tokens=False), 1])
+        for prompt, text in scripts.items()
+    ]
+    state = {}
+
+    def steer(module, args, kwargs, output):
+        ids = kwargs["input_ids"]
+        if ids.shape[1] > 1:
+            state["left"] = [
+                list(next(text for prompt, text in wholes if row[-len(prompt) :] == prompt))
+                for row in ids.tolist()
+            ]
+        for row, left in enumerate(state["left"]):
+            output.logits[row, -1, left.pop(0) if left else 1] += 1e4
+
+    model.register_forward_hook(steer, with_kwargs=True)
+    return model
+
+
+def together(engine, method, calls, **keywords):
+    """Make all the calls at once, as a run would. An exception is returned, not raised."""
+    from pytest_edueval.core import background
+
+    async def gather():
+        work = (getattr(Model(engine), method)(*call, **keywords) for call in calls)
+        return await asyncio.gather(*work, return_exceptions=True)
+
+    return background.wait_for(gather())
+
+
+def reference_logprob(model, context, ending):
+    """The textbook computation: one whole sequence, all of its logits."""
+    with torch.no_grad():
+        logits = model(input_ids=torch.tensor([context + ending]), use_cache=False).logits[0]
+    logprobs = logits.float().log_softmax(-1)
+    return sum(logprobs[len(context) - 1 + n, token].item() for n, token in enumerate(ending))
