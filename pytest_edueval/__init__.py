@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from pytest_edueval.core.engine import Engine as Engine
     from pytest_edueval.core.errors import DataError as DataError
     from pytest_edueval.core.errors import DataUnavailable as DataUnavailable
+    from pytest_edueval.core.errors import DataWarning as DataWarning
     from pytest_edueval.core.errors import EngineError as EngineError
     from pytest_edueval.core.errors import FatalEngineError as FatalEngineError
     from pytest_edueval.core.errors import PromptTooLong as PromptTooLong
     from pytest_edueval.core.errors import UsageError as UsageError
     from pytest_edueval.core.items import Attempt as Attempt
     from pytest_edueval.core.items import Item as Item
+    from pytest_edueval.core.metrics import Average as Average
     from pytest_edueval.core.metrics import Metric as Metric
     from pytest_edueval.core.model import FewShot as FewShot
     from pytest_edueval.core.model import Model as Model
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from pytest_edueval.core.requests import OptionScores as OptionScores
     from pytest_edueval.core.requests import OptionsRequest as OptionsRequest
     from pytest_edueval.core.requests import Reply as Reply
+    from pytest_edueval.core.requests import RoomRequest as RoomRequest
     from pytest_edueval.core.requests import Sampling as Sampling
     from pytest_edueval.engines import hf as hf
     from pytest_edueval.scoring.letters import extract_letter as extract_letter
@@ -34,12 +37,15 @@ _EXPORTS = {
     "core.benchmark": "Benchmark Task",
     "core.engine": "Engine",
     "core.errors": (
-        "DataError DataUnavailable EngineError FatalEngineError PromptTooLong UsageError"
+        "DataError DataUnavailable DataWarning UsageError "
+        "EngineError FatalEngineError PromptTooLong"
     ),
     "core.items": "Attempt Item",
-    "core.metrics": "Metric",
+    "core.metrics": "Average Metric",
     "core.model": "FewShot Model",
-    "core.requests": "GenerateRequest Message OptionScores OptionsRequest Reply Sampling",
+    "core.requests": (
+        "GenerateRequest Message OptionScores OptionsRequest Reply RoomRequest Sampling"
+    ),
     "engines": "hf",
     "scoring.letters": "extract_letter",
 }

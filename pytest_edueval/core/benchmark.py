@@ -11,17 +11,17 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Field
 
 from pytest_edueval.core.errors import DataError, UsageError
-from pytest_edueval.core.hashing import plain
+from pytest_edueval.core.hashing import fingerprint, fingerprint_file, plain
 from pytest_edueval.core.items import Attempt, Item
-from pytest_edueval.core.metrics import ACCURACY, Metric
+from pytest_edueval.core.metrics import ACCURACY, Average, Metric, over_samples
 from pytest_edueval.core.model import Model
-from pytest_edueval.core.outline import Outline
+from pytest_edueval.core.outline import Family, Outline
 from pytest_edueval.core.outline import Task as Task
 from pytest_edueval.core.requests import Sampling
 from pytest_edueval.core.settings import Settings
 
 GENERATION_SETTINGS = frozenset(
-    {"max_tokens", "temperature", "top_p", "repetition_penalty", "stop", "system"}
+    {"max_tokens", "temperature", "top_p", "repetition_penalty", "stop", "system", "samples"}
 )
 _StopStrings = Annotated[
     tuple[Annotated[str, Field(min_length=1)], ...],
@@ -39,6 +39,9 @@ class Benchmark(Settings):
     metrics: ClassVar[Sequence[Metric]] = (ACCURACY,)
     numbered: ClassVar[bool] = False
     """Ids are `TASK-NUMBER`, which lets `-k` rule a task out without loading it."""
+    facets: ClassVar[Sequence[str]] = ()
+    """The names of its breakdowns. Each value in an item's `facets` is a scope."""
+    family: ClassVar[Family | None] = None
 
     max_tokens: Annotated[int, Field(ge=1)] = 256
     temperature: Annotated[float, Field(ge=0)] = 0.0
@@ -46,6 +49,7 @@ class Benchmark(Settings):
     repetition_penalty: Annotated[float, Field(gt=0)] = 1.0
     stop: _StopStrings = ()
     system: str | None = None
+    samples: Annotated[int, Field(ge=1, le=4096)] = 1
 
     def load(self, task: str, data: Path | None) -> Iterable[Item]:
         """The items of one task. `data` is the `--edueval-data` folder, if there is one."""
@@ -58,6 +62,10 @@ class Benchmark(Settings):
     def declare_tasks(self, data: Path | None) -> Sequence[str | Task]:
         """Override this when the tasks depend on settings. It must be quick."""
         return self.tasks or (self.name,)
+
+    def declare_averages(self) -> Sequence[Average]:
+        """Metrics that are means of other scopes' metrics, such as a published average."""
+        return ()
 
     def idle_settings(self) -> frozenset[str]:
         """The settings that have no effect, given the others. Giving one is a usage error."""
@@ -93,7 +101,14 @@ def configure(benchmark: Benchmark, layers: Sequence[Mapping[str, Mapping[str, A
 
 def _active_settings(benchmark: Benchmark) -> dict[str, Any]:
     left_out = benchmark.idle_settings() | {"name"}
-    return {k: plain(v) for k, v in benchmark.settings().items() if k not in left_out}
+    return {k: _portable(v) for k, v in benchmark.settings().items() if k not in left_out}
+
+
+def _portable(value: Any) -> Any:
+    """A setting as it is saved. A file counts by its content, wherever it lies."""
+    if isinstance(value, Path) and value.is_file():
+        return {"file": value.name, "content": fingerprint_file(value)}
+    return plain(value)
 
 
 def outline_of(benchmark: Benchmark, data: Path | None = None) -> Outline:
@@ -106,10 +121,26 @@ def outline_of(benchmark: Benchmark, data: Path | None = None) -> Outline:
         raise UsageError(f"{name}: tasks must be a list, not the string {declared!r}.")
     tasks = [Task(task) if isinstance(task, str) else task for task in declared]
     names = [task.name for task in tasks] + list({g for task in tasks for g in task.groups})
-    if repeated := _repeated(names):
+    if repeated := _repeated([*names, *(alias for task in tasks for alias in task.aliases)]):
         raise UsageError(f"{name} has two tasks or groups called {repeated!r}.")
     tasks = [replace(task, metrics=tuple(task.metrics or benchmark.metrics)) for task in tasks]
-    return Outline(name, benchmark.version, tuple(tasks), _active_settings(benchmark))
+    if (samples := samples_of(benchmark)) > 1:
+        more = over_samples(samples)
+        tasks = [t if t.graded else replace(t, metrics=(*t.metrics, *more)) for t in tasks]
+    family = benchmark.family
+    return Outline(
+        name,
+        benchmark.version,
+        tuple(tasks),
+        _active_settings(benchmark),
+        family if family and name in family.members else None,
+        tuple(benchmark.declare_averages()),
+        dict.fromkeys(benchmark.facets, ()),
+    )
+
+
+def samples_of(benchmark: Benchmark) -> int:
+    return 1 if "samples" in benchmark.idle_settings() else benchmark.samples
 
 
 def load_items(benchmark: Benchmark, task: str, data: Path | None) -> list[Item]:
@@ -118,7 +149,17 @@ def load_items(benchmark: Benchmark, task: str, data: Path | None) -> list[Item]
     for item in items:
         if not isinstance(item, Item) or not isinstance(item.id, str) or not item.id:
             raise DataError(f"{benchmark.name}: load must give Items with a text id, not {item!r}.")
+        if stray := [name for name in item.facets if name not in benchmark.facets]:
+            raise DataError(f"{benchmark.name}: add {stray[0]!r} to its facets, as items have it.")
     return [item if item.task == task else replace(item, task=task) for item in items]
+
+
+def data_fingerprint(items: Sequence[Item]) -> str:
+    """Of the items that one task runs."""
+    # Items often share one large `meta`, such as a task's examples, which is then hashed once.
+    metas = {id(item.meta): item.meta for item in items}
+    hashes = {identity: fingerprint(meta) if meta else "" for identity, meta in metas.items()}
+    return fingerprint([(i.id, i.question, i.options, i.target, hashes[id(i.meta)]) for i in items])
 
 
 def check_unique_ids(benchmark: str, items: Iterable[Item]) -> None:

@@ -7,7 +7,13 @@ from typing import Any
 from pytest_edueval.core import background
 from pytest_edueval.core.errors import FatalEngineError
 from pytest_edueval.core.model import AnyPrompt, Model
-from pytest_edueval.core.requests import GenerateRequest, OptionScores, OptionsRequest, Reply
+from pytest_edueval.core.requests import (
+    GenerateRequest,
+    OptionScores,
+    OptionsRequest,
+    Reply,
+    RoomRequest,
+)
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,7 @@ class ModelInfo:
     spec: str
     settings: dict[str, Any] = field(default_factory=dict)
     fingerprint: str | None = None
+    name: str = ""
 
 
 class Engine:
@@ -37,6 +44,10 @@ class Engine:
 
     async def score_options(self, request: OptionsRequest) -> OptionScores:
         raise FatalEngineError(cannot_score(self.spec, request))
+
+    async def room(self, request: RoomRequest) -> int | None:
+        """The tokens left in the window after a prompt, below 0 if it overflows. None: unknown."""
+        return None
 
     def check(self) -> None:
         """Raise `UsageError` if the model cannot exist. It must be quick, and load no weights."""
@@ -60,8 +71,13 @@ class Engine:
 
     @property
     def spec(self) -> str:
-        """The model's name in reports."""
+        """The engine and its model, as reports name them."""
         return type(self).__name__
+
+    @property
+    def name(self) -> str:
+        """The model alone, as other tools' files name it."""
+        return self.spec.split(":", 1)[-1]
 
     def public_settings(self) -> dict[str, Any]:
         """The settings to save with a run."""
@@ -80,7 +96,7 @@ class Engine:
 
 
 def describe(engine: Engine) -> ModelInfo:
-    return ModelInfo(engine.spec, engine.public_settings(), engine.fingerprint())
+    return ModelInfo(engine.spec, engine.public_settings(), engine.fingerprint(), engine.name)
 
 
 def cannot_score(who: str, request: OptionsRequest, why: str = "") -> str:

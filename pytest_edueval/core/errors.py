@@ -29,12 +29,20 @@ class PromptTooLong(EngineError):
     """The prompt does not fit the model's context window."""
 
 
+class NoSuchReply(EngineError):
+    """A replayed file holds fewer replies for this item than were asked for."""
+
+
 class FatalEngineError(EngineError):
     """No request can succeed, so the run stops."""
 
 
 class SaveError(EduevalError):
     """Results cannot be written, so the run stops."""
+
+
+class DataWarning(UserWarning):
+    """Issued while a task loads, it becomes a note of the run."""
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

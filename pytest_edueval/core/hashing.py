@@ -4,8 +4,10 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
+
+from pytest_edueval.core.errors import DataError
 
 
 def plain(value: Any) -> Any:
@@ -34,6 +36,14 @@ def plain(value: Any) -> Any:
 def fingerprint(*parts: Any) -> str:
     text = json.dumps(plain(parts), sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def fingerprint_file(path: Path) -> str:
+    """For a small file that a setting names."""
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def draw(*parts: str | int) -> int:

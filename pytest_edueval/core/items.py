@@ -18,13 +18,28 @@ class Item:
     task: str = ""
     """Filled in for the benchmark, from the task that it was asked to load."""
     meta: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
+    facets: Mapping[str, str | tuple[str, ...]] = field(
+        default_factory=dict, hash=False, repr=False
+    )
+    """Its value, or values, for each of the benchmark's breakdowns: `{"grade": "3"}`."""
+    cluster: str | None = field(default=None, repr=False)
+    """Items that share one, such as questions on one passage, are not independent evidence."""
+    left_out: str | None = field(default=None, repr=False)
+    """Why it is not to be run, such as a defect. The run names it, and does not count it."""
+
+    def facet_values(self) -> list[tuple[str, str]]:
+        return [
+            (name, value)
+            for name, values in self.facets.items()
+            for value in ((values,) if isinstance(values, str) else dict.fromkeys(values))
+        ]
 
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
     """What `solve` made of an item. `answer` is None when no answer could be extracted.
 
-    `solve` gives the answer; `turns` and `cut_off` are filled in from its calls to the model.
+    `solve` gives the answer; its calls to the model fill in the turns and `cut_off`.
     """
 
     answer: Any = None
@@ -34,6 +49,7 @@ class Attempt:
     details: Mapping[str, Any] = field(default_factory=dict)
     """Anything else that the test or a reader of the saved run should see."""
     turns: tuple[Turn, ...] = field(default=(), repr=False)
+    judge_turns: tuple[Turn, ...] = field(default=(), repr=False)
 
     @property
     def prompt(self) -> Prompt | None:

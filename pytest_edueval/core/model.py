@@ -20,6 +20,7 @@ from pytest_edueval.core.requests import (
     Origin,
     Prompt,
     Reply,
+    RoomRequest,
     Sampling,
     Turn,
 )
@@ -52,12 +53,25 @@ class Model:
         sampling: Sampling = _DEFAULTS,
         system: str | None = None,
         origin: Origin | None = None,
+        judge: Model | None = None,
     ) -> None:
         self._engine = engine
         self._sampling = sampling
         self._system = system
         self._origin = origin
+        self._judge = judge
         self._turns: list[Turn | None] = []
+
+    @property
+    def name(self) -> str:
+        return self._engine.name
+
+    @property
+    def judge(self) -> Model:
+        """The judge, for a task that declares `needs_judge`."""
+        if self._judge is None:
+            raise EngineError("this needs a judge. Name one with --edueval-judge.")
+        return self._judge
 
     @property
     def turns(self) -> tuple[Turn, ...]:
@@ -103,6 +117,12 @@ class Model:
             self._turns[turn] = Turn(form, scores, options, dropped)
             break
         return scores
+
+    async def room(self, prompt: str | Sequence[Message]) -> int | None:
+        """The tokens left in the window after a prompt, below 0 if it overflows. None: unknown."""
+        request = RoomRequest(self._complete(prompt), self._origin)
+        room: int | None = await _call(self._engine.room, request)
+        return room
 
     def _next_turn(self) -> tuple[int, Origin | None]:
         turn = len(self._turns)

@@ -1,12 +1,15 @@
 """A benchmark as plain data: its tasks, groups, metrics and settings, without items or code."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
-from pytest_edueval.core.errors import unknown
-from pytest_edueval.core.metrics import ACCURACY, FROM_OUTCOMES, STANDARD, Metric
+from pytest_edueval.core.errors import UsageError, unknown
+from pytest_edueval.core.metrics import ABILITY, ACCURACY, FROM_OUTCOMES, STANDARD, Average, Metric
+
+Kind = Literal["family", "benchmark", "group", "task", "breakdown"]
 
 
 @dataclass(frozen=True)
@@ -14,10 +17,14 @@ class Task:
     name: str
     _: KW_ONLY
     groups: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    """Other names by which it can be selected and gated."""
     size: int | None = None
-    """How many items it has, if that is known without loading them."""
+    """How many items it runs, if that is known without loading them."""
     metrics: tuple[Metric, ...] = ()
     """Its own metrics, in place of the benchmark's."""
+    needs_judge: bool = False
+    """Without a judge, its items are skipped."""
 
     @property
     def graded(self) -> bool:
@@ -26,11 +33,27 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Family:
+    """A scope above several benchmarks."""
+
+    name: str
+    members: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Outline:
     name: str
     version: int
     tasks: tuple[Task, ...]
     settings: Mapping[str, Any] = field(default_factory=dict)
+    family: Family | None = None
+    averages: tuple[Average, ...] = ()
+    facets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each breakdown, with the values that the loaded items have."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """The reason for each loaded item that is not run, by its id."""
+    test: str = ""
+    """A fingerprint of the test function's code."""
 
     def task_scope(self, task: str) -> str:
         """A benchmark that is all one task has no scope below its own."""
@@ -39,38 +62,62 @@ class Outline:
 
 @dataclass(frozen=True)
 class Scope:
-    """A named set of tasks: a benchmark, one of its groups, or one task."""
+    """A named set of tasks. A breakdown holds only those of their items that have its `facet`."""
 
     name: str
-    kind: str
+    kind: Kind
     tasks: dict[tuple[str, str], Task]
     """By benchmark and task name."""
+    averages: dict[str, Average] = field(default_factory=dict)
+    facet: str | None = None
+    alias: bool = False
+    whole: bool = True
+    """False for a family of which some member is not in the run."""
 
-    @property
+    @cached_property
     def metrics(self) -> dict[str, Metric]:
         """What a gate on this scope may name."""
         declared = {metric.name: metric for task in self.tasks.values() for metric in task.metrics}
-        known = STANDARD | FROM_OUTCOMES | declared
+        known = STANDARD | FROM_OUTCOMES | {ABILITY.name: ABILITY} | declared
         if ACCURACY.name not in declared:
-            del known["accuracy"], known["macro_accuracy"]
-        return known
+            del known["accuracy"], known["macro_accuracy"], known[ABILITY.name]
+        return known | {name: Metric(name) for name in self.averages}
 
     @property
     def size(self) -> int | None:
         sizes = [task.size for task in self.tasks.values()]
-        return None if None in sizes else sum(filter(None, sizes))
+        return None if None in sizes or self.facet or not self.whole else sum(filter(None, sizes))
 
 
 def scopes_of(outlines: Iterable[Outline]) -> dict[str, Scope]:
+    outlines = list(outlines)
+    present = {outline.name for outline in outlines}
     scopes: dict[str, Scope] = {}
     for outline in outlines:
         for task in outline.tasks:
-            kinds = {outline.task_scope(task.name): "task"}
-            kinds |= {f"{outline.name}/{group}": "group" for group in task.groups}
-            kinds[outline.name] = "benchmark"
-            for name, kind in reversed(kinds.items()):
-                scopes.setdefault(name, Scope(name, kind, {})).tasks[outline.name, task.name] = task
+            for scope in _scopes_around(outline, task, present):
+                scopes.setdefault(scope.name, scope).tasks[outline.name, task.name] = task
+        for facet, values in outline.facets.items():
+            for value in values:
+                name = f"{outline.name}/{facet}/{value}"
+                tasks = scopes[outline.name].tasks
+                scopes.setdefault(name, Scope(name, "breakdown", tasks, facet=f"{facet}/{value}"))
+    for average in (average for outline in outlines for average in outline.averages):
+        if average.scope in scopes:
+            scopes[average.scope].averages[average.name] = average
     return scopes
+
+
+def _scopes_around(outline: Outline, task: Task, present: set[str]) -> list[Scope]:
+    """The scopes that hold a task, widest first, each still without tasks."""
+    around = []
+    if family := outline.family:
+        around.append(Scope(family.name, "family", {}, whole=present >= set(family.members)))
+    around.append(Scope(outline.name, "benchmark", {}))
+    around += [Scope(f"{outline.name}/{group}", "group", {}) for group in task.groups]
+    own = Scope(outline.task_scope(task.name), "task", {})
+    aliases = [replace(own, name=f"{outline.name}/{a}", tasks={}, alias=True) for a in task.aliases]
+    return [*around, own, *aliases]
 
 
 def find_scopes(pattern: str, scopes: Mapping[str, Scope]) -> list[Scope]:
@@ -79,6 +126,10 @@ def find_scopes(pattern: str, scopes: Mapping[str, Scope]) -> list[Scope]:
         return [scopes[pattern]]
     if found := [scope for name, scope in scopes.items() if fnmatchcase(name, pattern)]:
         return found
+    raise unknown_scope(pattern, scopes)
+
+
+def unknown_scope(name: str, scopes: Iterable[str]) -> UsageError:
     # A task's name without its benchmark is a likelier slip than a misspelling.
-    whole = [name for name in scopes if name.endswith(f"/{pattern}")]
-    raise unknown("scope", pattern, whole or scopes)
+    whole = [each for each in scopes if each.endswith(f"/{name}")]
+    return unknown("scope", name, whole or scopes)

@@ -31,3 +31,6 @@ class Record:
     scores: Mapping[str, float] = field(default_factory=dict)
     answer: str | None = None
     """The answer as text, so that samples can vote."""
+    facets: tuple[str, ...] = ()
+    """Each is `NAME/VALUE`."""
+    cluster: str | None = None

@@ -34,6 +34,7 @@ class Origin:
     item_id: str
     sample: int = 0
     turn: int = 0
+    judging: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,14 @@ class GenerateRequest:
 class OptionsRequest:
     prompt: Prompt
     options: tuple[str, ...]
+    origin: Origin | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class RoomRequest:
+    """How many tokens does the context window hold after this prompt?"""
+
+    prompt: Prompt
     origin: Origin | None = field(default=None, compare=False)
 
 

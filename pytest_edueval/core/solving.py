@@ -15,7 +15,7 @@ from pytest_edueval.core.errors import UsageError
 from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.core.model import Model
 from pytest_edueval.core.records import Key
-from pytest_edueval.core.requests import Origin, Reply
+from pytest_edueval.core.requests import Origin, Reply, Sampling
 
 # Finished attempts wait in memory for their tests: at most this many times the concurrency.
 _LOOKAHEAD = 4
@@ -38,20 +38,25 @@ def check_solver(benchmark: Benchmark) -> None:
         )
 
 
-async def solve(case: Case, engine: Engine, seed: int) -> Attempt:
+async def solve(case: Case, engine: Engine, seed: int, judge: Engine | None = None) -> Attempt:
     benchmark, key = case.benchmark, case.key
     origin = Origin(key.benchmark, key.id, key.sample)
+    judging = None
+    if judge:
+        judging = Model(judge, Sampling(seed=seed), None, replace(origin, judging=True))
     if "system" in benchmark.idle_settings():
-        model = Model(engine, origin=origin)
+        model = Model(engine, Sampling(seed=seed), None, origin, judging)
     else:
-        model = Model(engine, replace(benchmark.sampling, seed=seed), benchmark.system, origin)
+        sampling = replace(benchmark.sampling, seed=seed)
+        model = Model(engine, sampling, benchmark.system, origin, judging)
     attempt = await benchmark.solve(case.item, model)
     if not isinstance(attempt, Attempt):
         raise TypeError(f"{benchmark.name}: solve returned {attempt!r}, not an Attempt")
     turns, cut_off = model.turns, attempt.cut_off
     if cut_off is None:
         cut_off = bool(turns) and isinstance(last := turns[-1].result, Reply) and last.cut_off
-    return replace(attempt, turns=turns, cut_off=cut_off)
+    judged = judging.turns if judging else ()
+    return replace(attempt, turns=turns, cut_off=cut_off, judge_turns=judged)
 
 
 class Solver:
@@ -59,6 +64,7 @@ class Solver:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
+        self._judge: Engine | None = None
         self._engine: Engine | None = None
         self._lock = threading.Lock()
         self._waiting: deque[Key] = deque()
@@ -75,10 +81,10 @@ class Solver:
                     self._waiting.append(case.key)
         self._wake()
 
-    def take(self, case: Case, engine: Engine) -> Attempt:
+    def take(self, case: Case, engine: Engine, judge: Engine | None = None) -> Attempt:
         """Wait for an attempt. Work starts at the first call, which names the engine."""
         with self._lock:
-            self._engine = engine
+            self._engine, self._judge = engine, judge
             future = self._attempts.get(case.key)
             if future is None:
                 # Its test is waiting, so it starts now, whatever else is under way.
@@ -141,7 +147,7 @@ class Solver:
 
     async def _attempt(self, case: Case, engine: Engine, future: Future[Attempt]) -> None:
         try:
-            future.set_result(await solve(case, engine, self._seed))
+            future.set_result(await solve(case, engine, self._seed, self._judge))
         except asyncio.CancelledError:
             future.set_exception(RuntimeError("solve was cancelled"))
         except BaseException as error:  # pytest.skip() and sys.exit() belong to the test, too

@@ -57,3 +57,18 @@ def read_json_lines(path: Path, *, torn_end: bool = False) -> Iterator[tuple[int
         if not isinstance(value, dict):
             raise DataError(f"{path}, line {number}: expected one JSON object on the line.")
         yield number, value
+
+
+def read_records(path: Path) -> list[tuple[str, dict[str, Any]]]:
+    """The objects of a JSON array, or of JSON Lines, each with words for where it stands."""
+    text = read_text(path)
+    if not text.lstrip().startswith("["):
+        return [(f"line {number}", record) for number, record in read_json_lines(path)]
+    try:
+        records = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path}: this is not JSON ({error}).") from None
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise DataError(f"{path}, record {number}: expected a JSON object.")
+    return [(f"record {number}", record) for number, record in enumerate(records, 1)]

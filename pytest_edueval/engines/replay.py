@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_edueval.core.engine import Engine
-from pytest_edueval.core.errors import EngineError, UsageError
+from pytest_edueval.core.errors import EngineError, NoSuchReply, UsageError
 from pytest_edueval.core.replies import split_reply
 from pytest_edueval.core.requests import (
     GenerateRequest,
@@ -17,7 +17,8 @@ from pytest_edueval.core.requests import (
 from pytest_edueval.core.settings import Given
 from pytest_edueval.data.digests import digest_files
 from pytest_edueval.data.paths import missing_path
-from pytest_edueval.results.outputs import Output, Outputs, outputs_file, read_outputs
+from pytest_edueval.formats.outputs import Output, Outputs
+from pytest_edueval.formats.replayable import output_files, read_outputs
 
 
 class ReplayEngine(Engine):
@@ -31,6 +32,10 @@ class ReplayEngine(Engine):
     def spec(self) -> str:
         return f"replay:{self._name}"
 
+    @property
+    def name(self) -> str:
+        return self._outputs.model or self._path.name
+
     @cached_property
     def _outputs(self) -> Outputs:
         if not self._path.exists():
@@ -38,14 +43,14 @@ class ReplayEngine(Engine):
         return read_outputs(self._path)
 
     def check(self) -> None:
-        if not self._outputs:
+        if not self._outputs.turns:
             raise UsageError(f"cannot replay {self._path}: it holds no outputs.")
 
     def fingerprint(self) -> str:
-        return digest_files([outputs_file(self._path)])
+        return digest_files(output_files(self._path))
 
     def holds(self, benchmark: str, item_id: str, sample: int) -> bool:
-        return self._turns(benchmark, item_id, sample) is not None
+        return self._turns(Origin(benchmark, item_id, sample)) is not None
 
     async def generate(self, request: GenerateRequest) -> Reply:
         output = self._output(request.origin)
@@ -60,16 +65,17 @@ class ReplayEngine(Engine):
         output = self._output(request.origin)
         return OptionScores(output.logprobs, text=output.text)
 
-    def _turns(self, benchmark: str, item_id: str, sample: int) -> tuple[Output, ...] | None:
-        named = self._outputs.get((benchmark, item_id, sample))
-        return self._outputs.get((None, item_id, sample)) if named is None else named
+    def _turns(self, origin: Origin) -> tuple[Output, ...] | None:
+        held = (origin.judging and self._outputs.judgements) or self._outputs.turns
+        named = held.get((origin.benchmark, origin.item_id, origin.sample))
+        return held.get((None, origin.item_id, origin.sample)) if named is None else named
 
     def _output(self, origin: Origin | None) -> Output:
         if origin is None:
             raise EngineError("replay answers by item id, so a test cannot call it directly.")
-        turns = self._turns(origin.benchmark, origin.item_id, origin.sample) or ()
+        turns = self._turns(origin) or ()
         if origin.turn >= len(turns):
-            raise EngineError(f"{self._name} has no reply {origin.turn + 1} for {origin.item_id}.")
+            raise NoSuchReply(f"{self._name} has no reply {origin.turn + 1} for {origin.item_id}.")
         output = turns[origin.turn]
         if output.error:
             raise EngineError(f"this item was an error in the replayed run: {output.error}")

@@ -10,7 +10,13 @@ from pytest_edueval.core.settings import Given
 
 Factory = Callable[[Given, Mapping[str, Given]], Engine]
 
-_BUILT_IN = {"hf": "huggingface.engine", "replay": "replay"}
+_BUILT_IN = {
+    "anthropic": "api.anthropic",
+    "hf": "huggingface.engine",
+    "openai": "api.openai",
+    "replay": "replay",
+    "vllm": "vllm.engine",
+}
 
 
 def split_spec(spec: str, base: Path) -> tuple[str, str]:

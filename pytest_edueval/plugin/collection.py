@@ -1,26 +1,21 @@
 """Turning marked tests into one test for each item."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_edueval.benchmarks import built_in
-from pytest_edueval.core.benchmark import (
-    Benchmark,
-    check_unique_ids,
-    configure,
-    load_items,
-    outline_of,
-)
+from pytest_edueval.core.benchmark import Benchmark, configure, outline_of, samples_of
 from pytest_edueval.core.errors import DataError, DataUnavailable, EduevalError, UsageError
-from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.items import Item
-from pytest_edueval.core.metrics import ACCURACY, NO_ANSWER
+from pytest_edueval.core.metrics import ACCURACY, NO_ANSWER, over_samples
 from pytest_edueval.core.outline import Outline, Task, scopes_of
 from pytest_edueval.core.records import Key
 from pytest_edueval.core.settings import Given
@@ -28,9 +23,11 @@ from pytest_edueval.core.solving import Case, check_solver
 from pytest_edueval.data.paths import missing_path
 from pytest_edueval.plugin.configuration import Configuration
 from pytest_edueval.plugin.preselect import Preselector
-from pytest_edueval.plugin.suite_checks import check_suite
+from pytest_edueval.plugin.suite import Suite
+from pytest_edueval.plugin.suite_checks import check_suite, code_fingerprint
 
 _NOTHING = Item(id="none", question="")
+_NO_JUDGE = pytest.mark.skip(reason="this task needs a judge: name one with --edueval-judge")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,17 +41,6 @@ class Test:
 
 
 TEST = pytest.StashKey[Test]()
-
-
-@dataclass
-class Suite:
-    """A benchmark as one test function evaluates it."""
-
-    nodeid: str
-    benchmark: Benchmark
-    outline: Outline
-    fingerprints: dict[str, str] = field(default_factory=dict)
-    sizes: dict[str, int] = field(default_factory=dict)
 
 
 class Collector:
@@ -117,6 +103,8 @@ class Collector:
                 seen.add(id(item))
                 node.stash[TEST] = test
                 node.extra_keyword_matches.update(test.keywords)
+                if test.task.needs_judge and not self._configuration.get("judge"):
+                    node.add_marker(_NO_JUDGE)
             if item is not _NOTHING:
                 kept.append(node)
         self._tests = {}
@@ -146,25 +134,26 @@ class Collector:
                 )
             if "attempt" in metafunc.fixturenames:
                 check_solver(benchmark)
-            outline = outline_of(benchmark, self.data)
+            outline = replace(
+                outline_of(benchmark, self.data), test=code_fingerprint(metafunc.function)
+            )
             suites.append(Suite(nodeid, benchmark, _graded(outline) if only_grades else outline))
             self.suites[benchmark.name] = suites[-1]
         return suites
 
     def _load(self, suite: Suite, wanted: Preselector) -> Iterator[tuple[str, Test]]:
         benchmark, outline = suite.benchmark, suite.outline
-        scopes = scopes_of([outline])
-        loaded: list[Item] = []
+        scopes, samples = scopes_of([outline]), samples_of(benchmark)
         for task in outline.tasks:
             scope = outline.task_scope(task.name)
             names = [name for name in scopes if (outline.name, task.name) in scopes[name].tasks]
             keywords = frozenset(f"{name}/" for name in names)
             if task.size == 0 or not self._is_selected(names):
                 continue
-            if not wanted.wants_task(scope, keywords, numbered=benchmark.numbered):
+            if not wanted.wants_task(scope, keywords, numbered=benchmark.numbered and samples == 1):
                 continue
             try:
-                items = load_items(benchmark, task.name, self.data)
+                items = suite.load(task, self.data)
             except (DataError, DataUnavailable, OSError) as error:
                 problem = error if isinstance(error, EduevalError) else DataUnavailable(error)
                 if wanted.names_item_of(scope):
@@ -173,16 +162,13 @@ class Collector:
                 case = Case(Key(outline.name, task.name, stand_in.id), benchmark, stand_in)
                 yield f"{scope}/unavailable", Test(case, task, keywords, problem)
                 continue
-            loaded += items
-            suite.sizes[task.name] = len(items)
-            suite.fingerprints[task.name] = _fingerprint(items)
-            for item in items:
-                row = item.id.removeprefix(f"{task.name}-")
-                case = Case(Key(outline.name, task.name, item.id), benchmark, item)
-                name = f"{scope}/{row}"
-                extra = keywords if name.isascii() else keywords | {name}
-                yield name, Test(case, task, extra)
-        check_unique_ids(outline.name, loaded)
+            for item, sample in product(items, range(samples)):
+                name = f"{scope}/{item.id.removeprefix(f'{task.name}-')}"
+                name += f":{sample}" if samples > 1 else ""
+                key = Key(outline.name, task.name, item.id, sample)
+                case = Case(key, benchmark, copy(item) if sample else item)
+                yield name, Test(case, task, keywords if name.isascii() else keywords | {name})
+        suite.check_ids()
 
     def _is_selected(self, scopes: Sequence[str]) -> bool:
         patterns = self._configuration.get("select")
@@ -194,20 +180,10 @@ class Collector:
 
 
 def _graded(outline: Outline) -> Outline:
+    ungraded = (ACCURACY, *over_samples(outline.settings.get("samples", 1)))
+
     def without_accuracy(task: Task) -> Task:
-        metrics = tuple(metric for metric in task.metrics if metric.name != ACCURACY.name)
+        metrics = tuple(metric for metric in task.metrics if metric not in ungraded)
         return replace(task, metrics=metrics or (NO_ANSWER,))
 
     return replace(outline, tasks=tuple(map(without_accuracy, outline.tasks)))
-
-
-def _fingerprint(items: Sequence[Item]) -> str:
-    # Items often share one large `meta`, such as a task's examples, which is then hashed once.
-    metas: Mapping[int, Any] = {id(item.meta): item.meta for item in items}
-    hashes = {identity: fingerprint(meta) if meta else "" for identity, meta in metas.items()}
-    return fingerprint(
-        [
-            (item.id, item.question, item.options, item.target, hashes[id(item.meta)])
-            for item in items
-        ]
-    )

@@ -1,6 +1,7 @@
 """The configuration file and the command line, checked and merged."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,9 +37,13 @@ class Configuration:
     def source(self, key: str) -> Layer:
         return self.command if key in self.command.values else self.file
 
+    @property
+    def judges_gates(self) -> bool:
+        return not (self.get("no_gates") or self.get("rerun"))
+
     def gates(self) -> dict[str, bool]:
         """Gates add up. Each comes with whether it was given on the command line."""
-        if self.get("no_gates"):
+        if not self.judges_gates:
             return {}
         layers = (self.file, self.command)
         return {gate: layer.typed for layer in layers for gate in layer.values.get("gates", ())}
@@ -77,6 +82,9 @@ def _from_command(option: Option, value: Any, base: Path) -> Any:
     flag = f"--edueval-{option.flag}"
     if option.kind in ("count", "integer"):
         value = int(value) if value.strip().removeprefix("-").isdecimal() else value
+    elif option.kind == "share":
+        with suppress(ValueError):
+            value = float(value)
     elif option.kind in ("table", "tables"):
         table: dict[str, Any] = {}
         for pair in value:
@@ -109,6 +117,8 @@ def _checked(what: str, option: Option, value: Any, base: Path) -> Any:
             valid, wanted = type(value) is int and value > 0, "a whole number above 0"
         case "integer":
             valid, wanted = type(value) is int, "a whole number"
+        case "share":
+            valid, wanted = type(value) is float and 0 < value < 0.5, "above 0 and below 0.5"
         case "switch":
             valid, wanted = isinstance(value, bool), "true or false"
         case "list":
@@ -119,6 +129,8 @@ def _checked(what: str, option: Option, value: Any, base: Path) -> Any:
         case "tables":
             valid = isinstance(value, dict) and all(isinstance(v, dict) for v in value.values())
             wanted = "a table for each benchmark, as in set.mmlu = { shots = 0 }"
+    if option.key == "inconclusive":
+        valid, wanted = value in ("pass", "fail"), "pass or fail"
     if not valid:
         raise UsageError(f"{what} must be {wanted}, not {value!r}.")
     return base / Path(value).expanduser() if option.kind == "path" else value

@@ -8,11 +8,11 @@ import pytest
 from pytest_edueval.core import background
 from pytest_edueval.core.engine import Engine, ModelInfo, describe
 from pytest_edueval.core.errors import UsageError
-from pytest_edueval.core.plan import FullRun
 from pytest_edueval.plugin.collection import TEST, Collector
 from pytest_edueval.plugin.configuration import Configuration
 from pytest_edueval.plugin.execution import Executor
 from pytest_edueval.plugin.models import NO_MODEL, configured_engine, overrides_engine
+from pytest_edueval.plugin.plans import check_plan_options, choose_plan
 from pytest_edueval.plugin.recording import Recorder
 from pytest_edueval.plugin.selection import Selection
 from pytest_edueval.plugin.serial import SerialLoop
@@ -29,11 +29,18 @@ class Evaluation:
         self._seed: int = configuration.get("seed", 0)
         self._dry = bool(config.option.collectonly or config.getoption("setuponly", False))
         self.collector = Collector(configuration)
-        self.executor = Executor(self._seed, dry=self._dry)
+        self.executor = Executor(self._seed, lambda: self._judge, dry=self._dry)
 
     @cached_property
     def _engine(self) -> Engine | None:
-        engine = configured_engine(self._configuration)
+        return self._open("model")
+
+    @cached_property
+    def _judge(self) -> Engine | None:
+        return self._open("judge")
+
+    def _open(self, role: str) -> Engine | None:
+        engine = configured_engine(self._configuration, role)
         if engine:
             self._config.add_cleanup(lambda: background.wait_for(engine.close()))
         return engine
@@ -56,14 +63,15 @@ class Evaluation:
             return  # pytest stops on these, and they would make good names look unknown
         try:
             manifest, model = self._select(items)
+            run = self._plan(manifest, model)
         except UsageError:
             items.clear()
             raise
         self._config.pluginmanager.register(self.executor)
         if items and not self._dry and (manifest.keys or manifest.gates):
             nodeids = {node.nodeid for node in items if TEST in node.stash}
-            recorder = self._record(session, manifest, model, nodeids)
-            loop = SerialLoop(FullRun(manifest.keys), recorder.run.records, self.executor)
+            recorder = self._record(session, run, nodeids)
+            loop = SerialLoop(recorder.run, self.executor)
             self._config.pluginmanager.register(loop)
 
     def _select(self, items: list[pytest.Item]) -> tuple[Manifest, ModelInfo]:
@@ -72,6 +80,7 @@ class Evaluation:
             raise collector.problems[0]
         if hasattr(self._config, "workerinput"):
             raise UsageError("benchmarks do not run under xdist. Leave out -n.")
+        check_plan_options(configuration)
         validator = Validator(configuration, collector)
         validator.check_settings()
         validator.check_selection()
@@ -81,8 +90,12 @@ class Evaluation:
         selection.refuse_bad_data()
         validator.check_project({node.path for node in selection.nodes})
         model = self._check_model(selection)
-        selection.keep_sample(configuration.get("limit"), self._seed)
-        outlines = selection.outlines(collector.suites.values())
+        selection.keep_not_right(configuration.get("rerun"))
+        if not configuration.get("adaptive"):
+            selection.keep_sample(configuration.get("limit"), self._seed)
+        suites = selection.running(collector.suites.values())
+        outlines = tuple(suite.loaded_outline() for suite in suites)
+        baseline = configuration.get("baseline") if configuration.judges_gates else None
         manifest = Manifest(
             outlines=outlines,
             keys=tuple(selection.keys),
@@ -91,7 +104,11 @@ class Evaluation:
             require_complete=configuration.get("require_complete", False),
             seed=self._seed,
             limit=configuration.get("limit"),
-            notes=tuple(selection.notes),
+            notes=(*selection.notes, *(note for suite in suites for note in suite.notes())),
+            unavailable=tuple(selection.unavailable),
+            baseline=baseline and str(baseline),
+            inconclusive_passes=configuration.get("inconclusive") == "pass",
+            risk=configuration.get("risk", 0.05),
         )
         return manifest, model
 
@@ -111,11 +128,22 @@ class Evaluation:
         self._engine.check()
         return describe(self._engine)
 
-    def _record(
-        self, session: pytest.Session, manifest: Manifest, model: ModelInfo, nodeids: set[str]
-    ) -> Recorder:
+    def _plan(self, manifest: Manifest, model: ModelInfo) -> Run:
+        run = Run(self._configuration.get("name", model.spec), manifest, model)
+        if self._dry:
+            return run
+        judged = {(o.name, t.name) for o in manifest.outlines for t in o.tasks if t.needs_judge}
+        if any(key[:2] in judged for key in manifest.keys) and self._judge:
+            self._judge.check()
+            run.judge = describe(self._judge)
+        run.check()
+        if manifest.keys:
+            run.plan = choose_plan(self._configuration, run)
+        return run
+
+    def _record(self, session: pytest.Session, run: Run, nodeids: set[str]) -> Recorder:
         configuration, plugins = self._configuration, self._config.pluginmanager
-        run = Run(configuration.get("name", model.spec), manifest, model)
+        manifest = run.manifest
 
         def folder() -> Path | None:
             out: Path | None = configuration.get("out")
@@ -123,7 +151,7 @@ class Evaluation:
                 return out if configuration.source("out").typed else None
             return out or new_run_folder(configuration.file.base, run.name)
 
-        recorder = Recorder(session, run, folder)
+        recorder = Recorder(session, run, folder, configuration.get("html"))
         plugins.register(recorder)
         if reporter := plugins.get_plugin("terminalreporter"):
             plugins.register(Terminal(reporter, recorder, nodeids))

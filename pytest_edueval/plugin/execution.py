@@ -38,9 +38,10 @@ _PROGRESS = pytest.StashKey[_Progress]()
 
 
 class Executor:
-    def __init__(self, seed: int, *, dry: bool) -> None:
+    def __init__(self, seed: int, judge: Callable[[], Engine | None], *, dry: bool) -> None:
         """`dry` is for `--setup-only`, which sets fixtures up and must not wake the model."""
         self._solver = Solver(seed)
+        self._judge = judge
         self._dry = dry
         self._engine: Engine | None = None
         self._described = False
@@ -63,7 +64,7 @@ class Executor:
         try:
             if self._engine is None:
                 self._adopt(engine, node)
-            attempt = self._solver.take(_test_of(node).case, engine)
+            attempt = self._solver.take(_test_of(node).case, engine, self._judge())
         except EduevalError as error:
             if isinstance(error, FatalEngineError) or self._engine is None:
                 node.session.shouldfail = "stopping, since the model cannot be used"

@@ -18,17 +18,18 @@ NO_MODEL = (
 _FIXTURE = "edueval_engine"
 
 
-def configured_engine(configuration: Configuration) -> Engine | None:
-    if not (spec := configuration.get("model")):
+def configured_engine(configuration: Configuration, role: str = "model") -> Engine | None:
+    """`role` is "model" or "judge"."""
+    if not (spec := configuration.get(role)):
         return None
-    base = configuration.source("model").base
+    base = configuration.source(role).base
     kind = split_spec(spec, base)[0]
     settings = {
         key: Given(value, layer.base, layer.typed)
         for layer in (configuration.file, configuration.command)
         # The file's settings are for the file's kind of engine.
-        if split_spec(layer.values.get("model", spec), layer.base)[0] == kind
-        for key, value in layer.values.get("model_args", {}).items()
+        if split_spec(layer.values.get(role, spec), layer.base)[0] == kind
+        for key, value in layer.values.get(f"{role}_args", {}).items()
     }
     return create_engine(Given(spec, base), settings)
 

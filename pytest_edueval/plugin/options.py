@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import pytest
 
-Kind = Literal["text", "path", "count", "integer", "switch", "list", "table", "tables"]
+Kind = Literal["text", "path", "count", "integer", "share", "switch", "list", "table", "tables"]
 
 
 class Option(NamedTuple):
@@ -18,9 +18,13 @@ class Option(NamedTuple):
 # fmt: off
 OPTIONS = (
     Option("model", "model", "text", "SPEC",
-           "the model: hf:NAME_OR_DIR, or replay:FILE_OR_DIR"),
+           "the model: hf:NAME_OR_DIR, vllm:..., openai:NAME, anthropic:NAME or replay:PATH"),
     Option("model-arg", "model_args", "table", "KEY=VALUE",
            "an engine setting, such as dtype=bfloat16; repeatable"),
+    Option("judge", "judge", "text", "SPEC",
+           "the model that grades open replies"),
+    Option("judge-arg", "judge_args", "table", "KEY=VALUE",
+           "an engine setting of the judge; repeatable"),
     Option("set", "set", "tables", "BENCHMARK.KEY=VALUE",
            "a benchmark setting, such as mmlu.shots=0; * is every benchmark; repeatable"),
     Option("select", "select", "list", "SCOPE",
@@ -40,7 +44,27 @@ OPTIONS = (
     Option("require-complete", "require_complete", "switch", "",
            "fail a gate that is skipped, or judged on part of its scope"),
     Option("no-gates", "no_gates", "switch", "",
-           "ignore all gates"),
+           "ignore all gates, and the baseline"),
+    Option("baseline", "baseline", "path", "RUN",
+           "the saved run, or exported baseline, that 'drop' gates compare with"),
+    Option("inconclusive", "inconclusive", "text", "pass|fail",
+           "what an inconclusive gate does to the exit status (default: fail)"),
+    Option("early-stop", "early_stop", "switch", "",
+           "stop once every gate is settled"),
+    Option("risk", "risk", "share", "P",
+           "the chance of a wrong verdict that stopping early may take (default: 0.05)"),
+    Option("adaptive", "adaptive", "switch", "",
+           "choose items by IRT, at most --edueval-limit of them (default: 100)"),
+    Option("strategy", "strategy", "text", "NAME",
+           "how an adaptive test chooses items"),
+    Option("bank", "bank", "path", "FILE",
+           "the item bank of an adaptive test (default: the one shipped for the benchmark)"),
+    Option("precision", "precision", "share", "X",
+           "end an adaptive test once its interval's half-width is at most X"),
+    Option("rerun", "rerun", "path", "RUN",
+           "run only the items that were not right in this run, and judge no gates"),
+    Option("html", "html", "path", "FILE",
+           "write the report page"),
 )
 # fmt: on
 

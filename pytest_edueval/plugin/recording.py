@@ -13,6 +13,7 @@ from pytest_edueval.core.engine import ModelInfo
 from pytest_edueval.core.errors import SaveError
 from pytest_edueval.core.records import Key
 from pytest_edueval.plugin.entry import usage_errors
+from pytest_edueval.plugin.publishing import publish
 from pytest_edueval.results.gates import GateResult
 from pytest_edueval.results.lines import Line
 from pytest_edueval.results.run import Results, Run, Status
@@ -23,7 +24,11 @@ GATES = "edueval-gates"
 
 class Recorder:
     def __init__(
-        self, session: pytest.Session, run: Run, folder: Callable[[], Path | None]
+        self,
+        session: pytest.Session,
+        run: Run,
+        folder: Callable[[], Path | None],
+        page: Path | None,
     ) -> None:
         self.run = run
         self.results: Results | None = None
@@ -33,6 +38,7 @@ class Recorder:
         """Each is told of every finished item. None is one that was skipped."""
         self._session = session
         self._choose_folder = folder
+        self._page = page
         self._writer: RunWriter | None = None
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -76,6 +82,10 @@ class Recorder:
         self.run.status = "interrupted" if self.failure else status
         self.results = results = self.run.results()
         self._save(lambda writer: writer.finish(self.run.to_json(results)))
+        if not self.failure:
+            self._save(
+                lambda writer: publish(writer.folder, self._page, self.run.manifest.baseline)
+            )
         for gate in results.gates:
             self._report(gate)
 
@@ -91,10 +101,11 @@ class Recorder:
     def _report(self, gate: GateResult) -> None:
         hook, name = self._session.config.hook, f"gate[{gate.gate}]"
         nodeid, location = f"{GATES}::{name}", (GATES, None, name)
+        excused = gate.verdict == "inconclusive" and self.run.manifest.inconclusive_passes
         verdict: tuple[Any, Any] = ("failed", gate.reason)
         if gate.verdict == "passed":
             verdict = ("passed", None)
-        elif gate.verdict == "skipped":
+        elif gate.verdict == "skipped" or excused:
             verdict = ("skipped", (GATES, 0, f"Skipped: {gate.reason}"))
         properties: list[tuple[str, object]] = [("verdict", gate.verdict), ("reason", gate.reason)]
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)

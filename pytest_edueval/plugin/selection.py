@@ -1,17 +1,19 @@
 """What is left after pytest's own deselection: cut to what can be replayed, and to the limit."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import DataError, UsageError
-from pytest_edueval.core.outline import Outline
-from pytest_edueval.core.records import Key
+from pytest_edueval.core.records import Key, Outcome
 from pytest_edueval.core.sampling import sample_items
 from pytest_edueval.engines.replay import ReplayEngine
-from pytest_edueval.plugin.collection import TEST, Suite
+from pytest_edueval.plugin.collection import TEST
+from pytest_edueval.plugin.suite import Suite
+from pytest_edueval.results.loading import load_run
 
 
 @dataclass
@@ -53,23 +55,23 @@ class Selection:
         if limit:
             self._keep(sample_items(self._loaded_keys(), limit, seed))
 
-    def outlines(self, suites: Iterable[Suite]) -> tuple[Outline, ...]:
-        """The benchmarks that have selected items, with the sizes that loading found."""
-        running = {key.benchmark for key in self.keys}
-        return tuple(self._sized(suite) for suite in suites if suite.outline.name in running)
+    def keep_not_right(self, earlier: Path | None) -> None:
+        if earlier is None:
+            return
+        records = load_run(earlier).records
+        if not (shared := [records[key] for key in self._loaded_keys() if key in records]):
+            raise UsageError(f"{earlier} holds none of the selected items.")
+        self._keep({r.key for r in shared if r.outcome not in (Outcome.RIGHT, Outcome.SCORED)})
 
-    def _sized(self, suite: Suite) -> Outline:
-        tasks, odd = [], []
-        for task in suite.outline.tasks:
-            found = suite.sizes.get(task.name)
-            if found is not None and task.size not in (None, found):
-                odd.append(f"{suite.outline.task_scope(task.name)} has {found:,} of {task.size:,}")
-            # A file that has lost rows is a part of its task, and gates should say so.
-            tasks.append(task if found is None else replace(task, size=max(found, task.size or 0)))
-        if odd:
-            more = f", and {len(odd) - 3} more tasks differ" if len(odd) > 3 else ""
-            self.notes.append(f"the data has not the expected rows: {', '.join(odd[:3])}{more}")
-        return replace(suite.outline, tasks=tuple(tasks))
+    def running(self, suites: Iterable[Suite]) -> list[Suite]:
+        """Those that have selected items."""
+        names = {key.benchmark for key in self.keys}
+        return [suite for suite in suites if suite.outline.name in names]
+
+    @property
+    def unavailable(self) -> list[Key]:
+        tests = (node.stash[TEST] for node in self.nodes)
+        return [test.case.key for test in tests if test.problem]
 
     def _loaded_keys(self) -> list[Key]:
         tests = (node.stash[TEST] for node in self.nodes)

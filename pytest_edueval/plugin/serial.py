@@ -1,14 +1,13 @@
 """Driving a plan in one process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pytest
 from _pytest.runner import runtestprotocol  # the only way to run an item without reporting it
 
-from pytest_edueval.core.plan import Plan
-from pytest_edueval.core.records import Key, Record
 from pytest_edueval.plugin.collection import TEST
 from pytest_edueval.plugin.execution import Executor
+from pytest_edueval.results.run import Run
 
 
 class Pause(pytest.Item):
@@ -33,23 +32,23 @@ class Pause(pytest.Item):
 
 
 class SerialLoop:
-    def __init__(self, plan: Plan, records: Mapping[Key, Record], executor: Executor) -> None:
-        self._plan = plan
-        self._records = records
+    def __init__(self, run: Run, executor: Executor) -> None:
+        self._next_round = run.next_round
         self._executor = executor
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         left = {node.stash[TEST].case.key: node for node in session.items if TEST in node.stash}
-        chosen = {left.pop(key) for key in self._plan.next_round(self._records)}
+        chosen = {left.pop(key) for key in self._next_round()}
         # Ordinary tests run in the first round, where pytest would have run them.
         nodes = [node for node in session.items if node in chosen or TEST not in node.stash]
         pause = Pause.of(session)
         while nodes:
             self._run(session, nodes, pause if left else None)
-            if not left:
+            last = not left
+            nodes = [left.pop(key) for key in self._next_round()]
+            if last:
                 return True
-            nodes = [left.pop(key) for key in self._plan.next_round(self._records)]
         pause.end_session()
         session.config.hook.pytest_deselected(items=list(left.values()))
         session.testscollected -= len(left)

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_edueval.core.errors import UsageError
+from pytest_edueval.core.hashing import fingerprint
 
 
 def check_suite(metafunc: pytest.Metafunc) -> bool:
@@ -32,10 +33,21 @@ def check_suite(metafunc: pytest.Metafunc) -> bool:
     return False
 
 
+def code_fingerprint(function: Any) -> str:
+    """It ignores comments, layout and the docstring."""
+    body = _body(inspect.unwrap(function)) or []
+    code = (each for each in body if not isinstance(getattr(each, "value", None), ast.Constant))
+    return fingerprint([ast.unparse(statement) for statement in code])
+
+
 def _statements(function: Any) -> set[type[ast.AST]] | None:
+    body = _body(function)
+    return None if body is None else {type(node) for each in body for node in ast.walk(each)}
+
+
+def _body(function: Any) -> list[ast.stmt] | None:
     try:
         [definition] = ast.parse(textwrap.dedent(inspect.getsource(function))).body
     except (OSError, SyntaxError, TypeError, ValueError):
         return None
-    body = getattr(definition, "body", [definition])
-    return {type(node) for statement in body for node in ast.walk(statement)}
+    return list(getattr(definition, "body", [definition]))

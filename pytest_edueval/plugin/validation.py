@@ -9,11 +9,12 @@ from pathlib import Path
 from pytest_edueval.benchmarks import built_in
 from pytest_edueval.core.benchmark import outline_of
 from pytest_edueval.core.errors import UsageError, unknown
-from pytest_edueval.core.outline import find_scopes, scopes_of
+from pytest_edueval.core.metrics import ABILITY
+from pytest_edueval.core.outline import Scope, find_scopes, scopes_of
 from pytest_edueval.data.project import find_project
 from pytest_edueval.plugin.collection import Collector
 from pytest_edueval.plugin.configuration import Configuration
-from pytest_edueval.results.gates import Gate, check_gate, parse_gate
+from pytest_edueval.results.gates import Gate, parse_gate, resolve_gate
 
 _NAMING = re.compile(rb"""\bname(?:\s*:\s*str)?\s*=\s*["']([\w-]+)["']""")
 _NOT_SOURCE = {"node_modules", "site-packages", "__pycache__"}
@@ -26,14 +27,33 @@ class Validator:
         others = [collector.configure(b) for b in built_in() if b.name not in collector.suites]
         suites = collector.suites.values()
         self._benchmarks = {b.name: b for b in (*others, *(suite.benchmark for suite in suites))}
-        self._scopes = scopes_of([*map(outline_of, others), *(suite.outline for suite in suites)])
+        outlines = [*map(outline_of, others), *(suite.loaded_outline() for suite in suites)]
+        self._scopes = scopes_of(outlines)
+        loaded = {suite.outline.name for suite in suites if suite.fully_loaded}
+        self._open_facets = {
+            f"{outline.name}/{facet}/": outline.name
+            for outline in outlines
+            for facet in outline.facets
+            if outline.name not in loaded
+        }
 
     def gates(self) -> tuple[Gate, ...]:
-        gates = [parse_gate(text, required=r) for text, r in self._configuration.gates().items()]
-        for gate in gates:
-            if gate.required or not self._is_elsewhere(gate.scope):
-                check_gate(gate, self._scopes)
-        return tuple(gates)
+        gates: dict[str, Gate] = {}
+        for text, required in self._configuration.gates().items():
+            gate = parse_gate(text, required=required)
+            if gate.metric == ABILITY.name and not self._configuration.get("adaptive"):
+                raise UsageError(f"gate {text!r}: only --edueval-adaptive measures ability.")
+            elsewhere = not required and self._is_elsewhere(gate.scope)
+            for each in [gate] if elsewhere else resolve_gate(gate, self._scopes_for(gate)):
+                gates[each.text] = each
+        return tuple(gates.values())
+
+    def _scopes_for(self, gate: Gate) -> dict[str, Scope]:
+        """A breakdown's values are in the data, so one may exist in a task that was not loaded."""
+        for start, benchmark in self._open_facets.items():
+            if gate.scope.startswith(start) and not set(gate.scope) & set("*?["):
+                return {gate.scope: self._scopes[benchmark], **self._scopes}
+        return self._scopes
 
     def check_settings(self) -> None:
         keys = {key for benchmark in self._benchmarks.values() for key in benchmark.settings()}
@@ -51,6 +71,8 @@ class Validator:
             if not typed and self._is_elsewhere(pattern):
                 continue
             found = find_scopes(pattern, self._scopes)
+            if all(scope.facet for scope in found):
+                raise UsageError(f"{pattern} is a breakdown: it can be gated, but not selected.")
             if typed and not any(scope.name in self._collected for scope in found):
                 raise UsageError(f"no collected test evaluates {pattern!r}. Name its suite too.")
 

@@ -12,16 +12,17 @@ from pytest_edueval.results.scores import ScopeScores
 
 _RATES = ("no_answer", "cut_off")
 _MOST_TASKS = 24
-_DEPTH = {"benchmark": 0, "group": 1, "task": 2}
+_DEPTH = {"family": -1, "benchmark": 0, "group": 1, "task": 2, "breakdown": 3}
 
 
 def scopes_to_show(
     scopes: Mapping[str, Scope], scores: Mapping[str, ScopeScores], always: Collection[str]
 ) -> list[Scope]:
     """Leave out what repeats a narrower scope's numbers, and tasks when there are many."""
-    ran = {task for name in scores if len(scopes[name].tasks) == 1 for task in scopes[name].tasks}
+    plain = [scopes[name] for name in scores if not (scopes[name].facet or scopes[name].alias)]
+    ran = {task for scope in plain if len(scope.tasks) == 1 for task in scope.tasks}
     narrowest: dict[frozenset[tuple[str, str]], Scope] = {}
-    for scope in sorted((scopes[name] for name in scores), key=lambda scope: -_DEPTH[scope.kind]):
+    for scope in sorted(plain, key=lambda scope: -_DEPTH[scope.kind]):
         tasks = frozenset(scope.tasks.keys() & ran)
         if tasks not in narrowest or (scope.kind == "benchmark" and len(tasks) > 1):
             narrowest[tasks] = scope

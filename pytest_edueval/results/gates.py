@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_edueval.core.errors import UsageError, unknown
-from pytest_edueval.core.outline import Scope
+from pytest_edueval.core.outline import Scope, unknown_scope
 from pytest_edueval.results.scores import ScopeScores
 
 Verdict = Literal["passed", "failed", "inconclusive", "skipped"]
@@ -52,12 +52,11 @@ def parse_gate(text: str, *, required: bool) -> Gate:
     )
 
 
-def check_gate(gate: Gate, scopes: Mapping[str, Scope]) -> None:
-    """Refuse a gate that no run could judge."""
+def resolve_gate(gate: Gate, scopes: Mapping[str, Scope]) -> list[Gate]:
+    """The gates that this one stands for. One that no run could judge is refused."""
     try:
         if gate.scope not in scopes:
-            whole = [name for name in scopes if name.endswith(f"/{gate.scope}")]
-            raise unknown("scope", gate.scope, whole or scopes)
+            raise unknown_scope(gate.scope, scopes)
         metrics = scopes[gate.scope].metrics
         if gate.metric not in metrics:
             raise unknown("metric", gate.metric, metrics)
@@ -68,6 +67,7 @@ def check_gate(gate: Gate, scopes: Mapping[str, Scope]) -> None:
             raise UsageError(f"{metric.name} runs {metric.range_text}.{hint}")
     except UsageError as error:
         raise UsageError(f"gate {gate.text!r}: {error}") from None
+    return [gate]
 
 
 def judge(
@@ -95,9 +95,15 @@ def judge(
     margin = (estimate.value - gate.threshold) * (1 if gate.at_least else -1)
     met = margin >= -_ROUNDING
     reason = f"{_beside(estimate.value, gate.threshold)} on {coverage(scores)}"
-    if estimate.n < scores.n:
+    complete = scores.complete
+    if estimate.parts:
+        whole, ran, wanted = estimate.parts
+        complete = whole == wanted
+        reason = f"{_beside(estimate.value, gate.threshold)} over {ran} of {wanted} parts"
+        reason += f", {ran - whole} of them partial" if whole < ran else ""
+    elif estimate.n < scores.n:
         reason += f", of which {estimate.n:,} have this metric"
-    if met and require_complete and not scores.complete:
+    if met and require_complete and not complete:
         return GateResult(gate.text, "failed", f"{reason}, but all are required", value)
     return GateResult(gate.text, "passed" if met else "failed", reason, value)
 

@@ -1,6 +1,7 @@
 """95% intervals for means."""
 
 import math
+import operator
 from collections.abc import Sequence
 from statistics import NormalDist
 
@@ -17,11 +18,20 @@ def wilson(rate: float, n: float, z: float = Z95) -> tuple[float, float]:
     return low, 1.0 if rate >= 1 else (centre + spread) / scale
 
 
-def mean_interval(values: Sequence[float], low: float | None, high: float | None) -> Interval:
-    """An interval for the mean of independent values that lie from `low` to `high`."""
-    n = len(values)
-    mean = math.fsum(values) / n
-    squares = math.fsum((value - mean) ** 2 for value in values)
+def weighted_mean(values: Sequence[float], weights: Sequence[float]) -> float:
+    return math.fsum(map(operator.mul, values, weights)) / math.fsum(weights)
+
+
+def mean_interval(
+    values: Sequence[float], weights: Sequence[float], low: float | None, high: float | None
+) -> Interval:
+    """An interval for the weighted mean of independent values that lie from `low` to `high`."""
+    total, mean = math.fsum(weights), weighted_mean(values, weights)
+    n = total**2 / math.fsum(weight**2 for weight in weights)  # Kish's effective sample size
+    pairs = zip(values, weights, strict=True)
+    squares = (
+        math.fsum((weight * (value - mean)) ** 2 for value, weight in pairs) * (n / total) ** 2
+    )
     if low is not None and high is not None:
         # Wilson's interval, for as many trials as make a rate vary as little as these values do.
         # One imagined value at each bound keeps a few equal values from looking certain.
@@ -31,7 +41,7 @@ def mean_interval(values: Sequence[float], low: float | None, high: float | None
         trials = n if two_valued else n * max(1.0, shrunk * (1 - shrunk) / variance)
         bottom, top = wilson(rate, trials)
         return low + bottom * (high - low), low + top * (high - low)
-    if n < 2:
+    if n < 1.5:
         return low, high
     from scipy.special import stdtrit  # slow to import, and most runs have only rates
 

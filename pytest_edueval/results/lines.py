@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_edueval.core.hashing import plain
+from pytest_edueval.core.hashing import fingerprint, plain
 from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.core.records import Key, Outcome, Record
 from pytest_edueval.core.requests import Reply, Turn
@@ -28,6 +28,8 @@ def item_line(
         "output": None,
         "scores": dict(scores or {}),
     }
+    if item:
+        line |= _about(item)
     if error:
         line["error"] = error
     if attempt and attempt.details:
@@ -37,6 +39,8 @@ def item_line(
         line |= turns[-1]
         if len(turns) > 1:
             line["transcript"] = turns
+    if attempt and attempt.judge_turns:
+        line["judgement"] = [_turn(turn) for turn in attempt.judge_turns]
     return line
 
 
@@ -52,7 +56,23 @@ def record_of(line: Line) -> Record:
         Outcome(line["outcome"]),
         line["scores"],
         answer if answer is None or isinstance(answer, str) else json.dumps(answer, sort_keys=True),
+        tuple(line.get("facets", ())),
+        line.get("cluster"),
     )
+
+
+def _about(item: Item) -> Line:
+    optional = {
+        "options": plain(item.options),
+        "facets": [f"{name}/{value}" for name, value in item.facet_values()],
+        "cluster": item.cluster,
+    }
+    return {
+        "question": plain(item.question),
+        # By this, two runs can tell that an id means the same question in both.
+        "digest": fingerprint(item.question, item.options, item.target)[:12],
+        **{key: value for key, value in optional.items() if value},
+    }
 
 
 def _turn(turn: Turn) -> Line:

@@ -3,8 +3,8 @@
 import platform
 import time
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import cached_property
 from importlib import metadata
@@ -16,11 +16,13 @@ from pytest_edueval.core.outline import Outline, Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
 from pytest_edueval.results.gates import Gate, GateResult, judge
 from pytest_edueval.results.lines import Line, record_of, turns_of
+from pytest_edueval.results.plan import Conclusion, FullRun, Plan
 from pytest_edueval.results.saved import FORMAT
 from pytest_edueval.results.scores import ScopeScores, score_scopes
 
 Status = Literal["running", "finished", "stopped", "interrupted"]
-_PACKAGES = ("pytest-edueval", "pytest", "torch", "transformers")
+_PACKAGES = ("pytest-edueval", "pytest", "torch", "transformers", "vllm", "openai", "anthropic")
+_MOST_CUT_OFF = 0.05
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class Manifest:
     seed: int
     limit: int | None
     notes: tuple[str, ...]
+    unavailable: tuple[Key, ...] = ()
+    """Those of `keys` that stand for a task without data. They run, and err, under any plan."""
+    baseline: str | None = None
+    inconclusive_passes: bool = False
+    risk: float = 0.05
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ class Results:
     scores: Mapping[str, ScopeScores]
     gates: tuple[GateResult, ...]
     notes: tuple[str, ...]
+    plan: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -51,11 +59,36 @@ class Run:
     name: str
     manifest: Manifest
     model: ModelInfo
+    judge: ModelInfo | None = None
     status: Status = "running"
     records: dict[Key, Record] = field(default_factory=dict)
     skipped: set[Key] = field(default_factory=set)
     totals: Counter[str] = field(default_factory=Counter)
     started: float = field(default_factory=time.time)
+    plan: Plan = field(init=False)
+    given: set[Key] = field(default_factory=set)
+    ended: bool = False
+    """The plan has no more to give. Items that it never gave are not missed."""
+
+    def __post_init__(self) -> None:
+        self.plan = FullRun(self.candidates)
+
+    @cached_property
+    def candidates(self) -> tuple[Key, ...]:
+        """The items that a plan chooses from."""
+        unavailable = set(self.manifest.unavailable)
+        return tuple(key for key in self.manifest.keys if key not in unavailable)
+
+    def check(self) -> None:
+        """Raise `UsageError`, before any model loads, if the gates could not be judged."""
+
+    def next_round(self) -> Sequence[Key]:
+        keys = list(self.plan.next_round(self.records))
+        if not self.given:
+            keys += self.manifest.unavailable
+        self.given.update(keys)
+        self.ended = not keys
+        return keys
 
     @cached_property
     def scopes(self) -> dict[str, Scope]:
@@ -67,15 +100,24 @@ class Run:
         turns = turns_of(line)
         for total in ("prompt_tokens", "output_tokens"):
             self.totals[total] += sum(turn.get(total, 0) for turn in turns)
+            self.totals[f"judge_{total}"] += sum(t.get(total, 0) for t in line.get("judgement", ()))
         for flag in ("dropped_examples", "capped_at"):
             self.totals[flag] += any(flag in turn for turn in turns)
+        # A limit of one token is a way to score, and no mishap.
+        self.totals["cut_off"] += bool(line.get("cut_off")) and line.get("output_tokens") != 1
+        self.totals["replies"] += bool(turns) and "logprobs" not in line
         return record
 
     def results(self) -> Results:
         manifest = self.manifest
-        scores = score_scopes(self.scopes, manifest.keys, self.records, self.skipped)
+        keys = [key for key in manifest.keys if key in self.given or not self.ended]
+        scores = score_scopes(self.scopes, keys, self.records, self.skipped)
+        concluded = self.ended and self.status == "finished"
+        conclusion = self.plan.conclude(self.records) if concluded else Conclusion()
+        sound = {name for name, each in scores.items() if not (each.errors or each.unfinished)}
         gates = tuple(
-            judge(
+            (gate.scope in sound and conclusion.gates.get(gate.text))
+            or judge(
                 gate,
                 scores.get(gate.scope),
                 require_complete=manifest.require_complete,
@@ -83,7 +125,13 @@ class Run:
             )
             for gate in manifest.gates
         )
-        return Results(scores, gates, (*manifest.notes, *self._notes()))
+        for scope, estimates in conclusion.estimates.items():
+            if scope in scores:
+                scores[scope] = replace(
+                    scores[scope], metrics={**scores[scope].metrics, **estimates}
+                )
+        notes = (*manifest.notes, *self._notes(scores), *conclusion.notes)
+        return Results(scores, gates, notes, conclusion.report)
 
     def to_json(self, results: Results) -> dict[str, Any]:
         """The content of `results.json`."""
@@ -96,20 +144,23 @@ class Run:
             "notes": list(results.notes),
             "scores": {scope: _scores_json(each) for scope, each in results.scores.items()},
             "model": plain(self.model),
+            "judge": plain(self.judge),
+            "plan": plain(results.plan),
             "seed": manifest.seed,
             "limit": manifest.limit,
-            "tokens": {kind: self.totals[f"{kind}_tokens"] for kind in ("prompt", "output")},
+            "tokens": {
+                kind: self.totals[f"{kind}_tokens"]
+                for kind in ("prompt", "output", "judge_prompt", "judge_output")
+            },
             "started": datetime.fromtimestamp(self.started, timezone.utc).isoformat("T", "seconds"),
             "seconds": round(time.time() - self.started, 3),
             "versions": _versions(),
             "identity": self._identity,
             "benchmarks": {
                 outline.name: {
-                    "version": outline.version,
-                    "settings": dict(outline.settings),
+                    **plain(outline),
                     "fingerprint": fingerprint(manifest.data[outline.name]),
                     "data": dict(manifest.data[outline.name]),
-                    "tasks": plain(outline.tasks),
                 }
                 for outline in manifest.outlines
             },
@@ -121,14 +172,25 @@ class Run:
         manifest, model = self.manifest, self.model
         return {
             "model": model.fingerprint or fingerprint(model.spec, model.settings),
+            "judge": fingerprint(self.judge and (self.judge.fingerprint or self.judge.spec)),
             "settings": fingerprint([(o.name, o.version, o.settings) for o in manifest.outlines]),
             "data": fingerprint(manifest.data),
             "items": fingerprint(repr(sorted(manifest.keys))),
             "seed": str(manifest.seed),
         }
 
-    def _notes(self) -> list[str]:
-        notes = []
+    def _notes(self, scores: Mapping[str, ScopeScores]) -> list[str]:
+        notes = [
+            f"{scope}.{name} is partial: it averages {each.parts[1]} of its {each.parts[2]} parts"
+            for scope, own in scores.items()
+            for name, each in own.metrics.items()
+            if each.parts and each.parts[1] < each.parts[2]
+        ]
+        if (cut := self.totals["cut_off"]) > _MOST_CUT_OFF * (replies := self.totals["replies"]):
+            notes.append(
+                f"{cut:,} of {replies:,} replies ({cut / replies:.0%}) were cut off at the token "
+                "limit. Raise it with --edueval-set BENCHMARK.max_tokens=N"
+            )
         if dropped := self.totals["dropped_examples"]:
             notes.append(f"{dropped:,} items had examples dropped to fit the model's window")
         if capped := self.totals["capped_at"]:
@@ -142,6 +204,7 @@ def _scores_json(scores: ScopeScores) -> dict[str, Any]:
     counts = ("n", "total", "errors", "skipped", "unfinished")
     metrics = {
         name: {"value": each.value, "low": each.low, "high": each.high, "n": each.n}
+        | {key: value for key in ("lacking", "parts", "estimated") if (value := getattr(each, key))}
         for name, each in scores.metrics.items()
     }
     return {**{count: getattr(scores, count) for count in counts}, **metrics}

@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from pytest_edueval.core.metrics import Metric
+from pytest_edueval.core.metrics import Average, Metric, over_samples
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key, Outcome, Record
-from pytest_edueval.results.intervals import macro_interval, mean_interval
+from pytest_edueval.results.intervals import macro_interval, mean_interval, weighted_mean
+
+TaskName = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,10 @@ class Estimate:
     n: int
     lacking: int = 0
     """Finished items that should have recorded this metric, and did not."""
+    parts: tuple[int, int, int] | None = None
+    """Of an average: how many parts ran in full, how many ran at all, and how many it has."""
+    estimated: bool = False
+    """It stands for items that did not run, too."""
 
 
 @dataclass(frozen=True)
@@ -46,53 +52,126 @@ class ScopeScores:
         return self.n == self.total
 
 
-@dataclass
-class _Tally:
-    """One task. Each metric has one value for each item: the mean over that item's samples."""
+@dataclass(frozen=True, slots=True)
+class ItemScore:
+    """What one item adds to each metric: the mean over its samples."""
 
-    values: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    counts: Counter[str] = field(default_factory=Counter)
+    id: str
+    values: Mapping[str, float]
+    cluster: str | None
+    facets: tuple[str, ...]
+
+
+@dataclass
+class Tally:
+    """One task's selected items: those with a score, and counts of the others."""
+
+    items: list[ItemScore] = field(default_factory=list)
+    lost: Counter[str] = field(default_factory=Counter)
 
 
 def score_scopes(
     scopes: Mapping[str, Scope],
     selected: Iterable[Key],
     records: Mapping[Key, Record],
-    skipped: set[Key],
+    skipped: Collection[Key] = (),
 ) -> dict[str, ScopeScores]:
     """The scores of each scope that has a selected item."""
+    tallies = tally_tasks(scopes, selected, records, skipped)
+    scores = {
+        name: _score(scope, parts, tallies)
+        for name, scope in scopes.items()
+        if (parts := tallies_in(scope, tallies))
+    }
+    for name, own in list(scores.items()):
+        averages = {n: _average(each, scores) for n, each in scopes[name].averages.items()}
+        if found := {n: estimate for n, estimate in averages.items() if estimate}:
+            scores[name] = replace(own, metrics=found | dict(own.metrics))
+    return scores
+
+
+def tally_tasks(
+    scopes: Mapping[str, Scope],
+    selected: Iterable[Key],
+    records: Mapping[Key, Record],
+    skipped: Collection[Key] = (),
+) -> dict[TaskName, Tally]:
     samples: dict[tuple[str, str, str], list[Key]] = defaultdict(list)
     for key in selected:
         samples[key.benchmark, key.task, key.id].append(key)
-    tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
+    tallies: dict[TaskName, Tally] = defaultdict(Tally)
     tasks = {name: task for scope in scopes.values() for name, task in scope.tasks.items()}
     graded = {name for name, task in tasks.items() if task.graded}
-    for (benchmark, task, _), keys in samples.items():
+    for (benchmark, task, id_), keys in samples.items():
         tally = tallies[benchmark, task]
         done = [records[key] for key in keys if key in records]
         if any(record.outcome is Outcome.ERROR for record in done):
-            tally.counts["errors"] += 1
+            tally.lost["errors"] += 1
         elif len(done) < len(keys):
             ended = all(key in records or key in skipped for key in keys)
-            tally.counts["skipped" if ended else "unfinished"] += 1
+            tally.lost["skipped" if ended else "unfinished"] += 1
         else:
-            tally.counts["n"] += 1
-            for name, value in item_values(done, (benchmark, task) in graded).items():
-                tally.values[name].append(value)
-    return {
-        name: _score(scope, parts)
-        for name, scope in scopes.items()
-        if (parts := {task: tallies[task] for task in scope.tasks if task in tallies})
+            values = item_values(done, (benchmark, task) in graded)
+            cluster = done[0].cluster and f"{benchmark}/{done[0].cluster}"
+            tally.items.append(ItemScore(id_, values, cluster, done[0].facets))
+    return dict(tallies)
+
+
+def tallies_in(scope: Scope, tallies: Mapping[TaskName, Tally]) -> dict[TaskName, Tally]:
+    """A scope's share of the tallies. Any lost item of a task might be a breakdown's."""
+    parts = {task: tallies[task] for task in scope.tasks if task in tallies}
+    if scope.facet is None:
+        return parts
+    parts = {
+        task: Tally([item for item in tally.items if scope.facet in item.facets], tally.lost)
+        for task, tally in parts.items()
     }
+    return parts if any(tally.items for tally in parts.values()) else {}
 
 
 def item_values(samples: Sequence[Record], graded: bool) -> dict[str, float]:
-    """What one item adds to each metric."""
     each = [_values(record, graded) for record in samples]
     if len(each) == 1:
         return each[0]
     names = dict.fromkeys(name for values in each for name in values)
-    return {name: _mean([values[name] for values in each if name in values]) for name in names}
+    means = {name: _mean([values[name] for values in each if name in values]) for name in names}
+    if graded:
+        return means
+    right = [record for record in samples if record.outcome is Outcome.RIGHT]
+    ordered = sorted(samples, key=lambda record: record.key.sample)
+    # A tie goes to the answer that was given first.
+    votes = Counter(record.answer for record in ordered if record.answer).most_common(1)
+    agreed = any(record.answer == answer for record in right for answer, _ in votes)
+    any_right, majority = over_samples(len(samples))
+    return means | {any_right.name: float(bool(right)), majority.name: float(agreed)}
+
+
+def estimate(metric: Metric, items: Iterable[ItemScore]) -> Estimate | None:
+    """A metric over the items that have it. A cluster counts as one weighted observation."""
+    power, count = 2 if metric.root_mean_square else 1, 0
+    values: list[float] = []
+    weights: list[float] = []
+    places: dict[str, int] = {}
+    for item in items:
+        if (value := item.values.get(metric.name)) is None:
+            continue
+        count += 1
+        if (weight := item.values.get(metric.weight, 1.0) if metric.weight else 1.0) <= 0:
+            continue
+        at = places.setdefault(item.cluster, len(values)) if item.cluster else len(values)
+        if at == len(values):
+            values.append(value**power)
+            weights.append(weight)
+        else:
+            weights[at] += weight
+            values[at] += (value**power - values[at]) * weight / weights[at]
+    if not values:
+        return None
+    mean = weighted_mean(values, weights)
+    if not metric.root_mean_square:
+        return Estimate(mean, *mean_interval(values, weights, metric.low, metric.high), count)
+    low, high = mean_interval(values, weights, 0.0, None)
+    return Estimate(math.sqrt(mean), low and math.sqrt(low), high and math.sqrt(high), count)
 
 
 def _values(record: Record, graded: bool) -> dict[str, float]:
@@ -105,27 +184,60 @@ def _values(record: Record, graded: bool) -> dict[str, float]:
     }
 
 
-def _score(scope: Scope, parts: Mapping[tuple[str, str], _Tally]) -> ScopeScores:
-    declared = scope.metrics
+def _score(
+    scope: Scope, parts: Mapping[TaskName, Tally], everything: Mapping[TaskName, Tally]
+) -> ScopeScores:
+    items = [item for part in parts.values() for item in part.items]
+    recorded = {
+        task: dict.fromkeys(name for item in part.items for name in item.values)
+        for task, part in parts.items()
+    }
+    weights = {metric.weight for metric in scope.metrics.values()} - scope.metrics.keys()
     estimates = {}
-    for name in dict.fromkeys(name for part in parts.values() for name in part.values):
-        metric = declared.get(name) or Metric(name, low=None, high=None)
-        by_task = [part.values[name] for part in parts.values() if name in part.values]
-        values = [value for task in by_task for value in task]
-        owed = sum(
-            part.counts["n"]
-            for task, part in parts.items()
-            if name in part.values or metric in scope.tasks[task].metrics
-        )
-        lacking = 0 if metric.optional else owed - len(values)
-        interval = mean_interval(values, metric.low, metric.high)
-        estimates[name] = Estimate(_mean(values), *interval, len(values), lacking)
+    for name in dict.fromkeys(name for names in recorded.values() for name in names):
+        metric = scope.metrics.get(name) or Metric(name, low=None, high=None)
+        if name in weights or (found := estimate(metric, items)) is None:
+            continue
+        owing = (t for t in parts if name in recorded[t] or metric in scope.tasks[t].metrics)
+        owed = sum(len(parts[task].items) for task in owing)
+        estimates[name] = replace(found, lacking=0 if metric.optional else owed - found.n)
         if name == "accuracy":
+            by_task = [
+                [i.values[name] for i in parts[t].items] for t in parts if name in recorded[t]
+            ]
             macro = _mean([_mean(task) for task in by_task])
             interval = macro_interval(macro, [len(task) for task in by_task])
-            estimates["macro_accuracy"] = Estimate(macro, *interval, len(values))
-    counts = sum((part.counts for part in parts.values()), Counter[str]())
-    return ScopeScores(estimates, counts.pop("n", 0), scope.size, **counts)
+            estimates["macro_accuracy"] = Estimate(macro, *interval, found.n)
+    total = scope.size
+    if scope.facet:  # its size is known only once its whole benchmark has been seen
+        seen = {task: len(everything[task].items) for task in parts}
+        whole = all(task.size == seen.get(name, 0) for name, task in scope.tasks.items())
+        total = len(items) if whole else None
+    lost = sum((part.lost for part in parts.values()), Counter[str]())
+    return ScopeScores(estimates, len(items), total, **lost)
+
+
+def _average(average: Average, scores: Mapping[str, ScopeScores]) -> Estimate | None:
+    """The parts are independent, so their distances to each bound add in quadrature (MOVER)."""
+    ran = [
+        (scores[scope], scores[scope][metric])
+        for scope, metric in average.parts
+        if scope in scores and metric in scores[scope].metrics
+    ]
+    if not ran:
+        return None
+    parts = [part for _, part in ran]
+    value = _mean([part.value for part in parts])
+    below = math.hypot(*(part.value - (part.low or 0.0) for part in parts))
+    above = math.hypot(*((1.0 if p.high is None else p.high) - p.value for p in parts))
+    return Estimate(
+        value,
+        value - below / len(parts),
+        value + above / len(parts),
+        sum(part.n for part in parts),
+        sum(part.lacking for part in parts),
+        (sum(scope.complete for scope, _ in ran), len(ran), len(average.parts)),
+    )
 
 
 def _mean(values: Sequence[float]) -> float:

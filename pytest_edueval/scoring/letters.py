@@ -24,7 +24,8 @@ _STATED = re.compile(
 )
 # It picks a letter in so many words.
 _PICKED = re.compile(
-    rf"(?:(?i:\b(?:choose|pick|select|go with|it is|it's))\b|选择?){_DRESS}{_NOUN}?{_DRESS}{_LETTER}"
+    r"(?:(?i:\b(?:choose|pick|select|go with|it is|it's))\b|选择?)"
+    rf"{_DRESS}{_NOUN}?{_DRESS}{_LETTER}"
     r"|(?<![A-Za-z0-9])(?P<boxed>[A-Z])[)*\]]{0,3} ?"
     r"(?:is (?:the )?(?:correct|right|best|answer)\b|(?:选?项)?是?正确)"
 )

@@ -1,0 +1,1 @@
+"""Psychometric models, strategies and item banks."""

@@ -1,0 +1,26 @@
+"""Other tools' files, one module a format.
+
+A module has `export(run: SavedRun, out: Path) -> list[Path]`, which returns the files written, or
+`read(path: Path, records: list[dict]) -> Outputs | None`, which declines another format's file
+with None, or both.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+_MODULES = {
+    "alpaca-eval": "alpaca_eval",
+    "baseline": "baseline",
+    "csv": "spreadsheet",
+    "edueval": "edueval",
+    "lemonade": "lemonade",
+    "mathfish": "mathfish",
+    "zeroeval": "zeroeval",
+}
+
+
+def formats_with(function: str) -> dict[str, ModuleType]:
+    paths = {name: f"{__name__}.{module}" for name, module in _MODULES.items()}
+    modules = {name: import_module(path) for name, path in paths.items() if find_spec(path)}
+    return {name: module for name, module in modules.items() if hasattr(module, function)}

@@ -1,0 +1,102 @@
+"""Reading outputs from a saved run, other tools' result files, or `{"id", "output"}` lines."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pytest_edueval.core.errors import DataError
+from pytest_edueval.data.tables import read_records
+from pytest_edueval.formats import formats_with
+from pytest_edueval.formats.outputs import Output, Outputs
+from pytest_edueval.results.loading import load_run
+from pytest_edueval.results.saved import ITEMS, RESULTS
+
+_ENDINGS = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
+
+
+def output_files(path: Path) -> list[Path]:
+    """A folder that is not a saved run stands for the result files in it."""
+    if _is_run(path):
+        return [(path if path.is_dir() else path.parent) / ITEMS]
+    if not path.is_dir():
+        return [path]
+    if found := sorted(file for file in path.iterdir() if file.name.lower().endswith(_ENDINGS)):
+        return found
+    raise DataError(f"{path} is not a saved run, and holds no JSON or JSON Lines file.")
+
+
+def read_outputs(path: Path) -> Outputs:
+    if _is_run(path):
+        run = load_run(path)
+        outputs = _read_lines(path, ((str(k.id), line) for k, line in run.lines.items()))
+        outputs.model = run.results.get("model", {}).get("name")
+        return outputs
+    merged = Outputs()
+    for file in output_files(path):
+        outputs = _read_file(file)
+        if twice := merged.turns.keys() & outputs.turns.keys():
+            raise DataError(f"{path} has two files with the id {min(twice, key=str)[1]!r}.")
+        if merged.model and outputs.model and merged.model != outputs.model:
+            raise DataError(f"{path} mixes {merged.model} and {outputs.model}. Name one file.")
+        merged.turns |= outputs.turns
+        merged.judgements |= outputs.judgements
+        merged.model = merged.model or outputs.model
+    return merged
+
+
+def _is_run(path: Path) -> bool:
+    folder = path.parent if path.name in (RESULTS, ITEMS) else path
+    return (folder / RESULTS).is_file() and (folder / ITEMS).is_file()
+
+
+def _read_file(file: Path) -> Outputs:
+    placed = read_records(file)
+    records = [record for _, record in placed]
+    if records and records[0].keys() - {"id", "output"}:
+        for module in formats_with("read").values():
+            outputs: Outputs | None = module.read(file, records)
+            if outputs is not None:
+                return outputs
+    return _read_lines(file, placed)
+
+
+def _read_lines(file: Path, lines: Iterable[tuple[str, dict[str, Any]]]) -> Outputs:
+    outputs = Outputs()
+    for where, line in lines:
+        try:
+            key = line.get("benchmark"), _text(line["id"], "id"), int(line.get("sample", 0))
+            if key in outputs.turns:
+                raise ValueError(f"the id {key[1]!r} appears twice")
+            outputs.turns[key] = _turns(line)
+            if "judgement" in line:
+                outputs.judgements[key] = tuple(map(_output, line["judgement"]))
+        except KeyError as error:
+            raise DataError(
+                f'{file}, {where}: no {error} key. Each record needs "id" and "output".'
+            ) from None
+        except (TypeError, ValueError, AttributeError) as error:
+            raise DataError(f"{file}, {where}: {error}.") from None
+    return outputs
+
+
+def _turns(line: dict[str, Any]) -> tuple[Output, ...]:
+    if line.get("outcome") == "error" and line.get("output") is None:
+        return (Output(error=str(line.get("error") or "no cause was saved")),)
+    if "transcript" not in line and isinstance(line["output"], list):
+        return tuple(Output(_text(text, "output")) for text in line["output"])
+    return tuple(map(_output, line.get("transcript") or [line]))
+
+
+def _output(turn: dict[str, Any]) -> Output:
+    return Output(
+        "" if turn["output"] is None else _text(turn["output"], "output"),
+        str(turn.get("reasoning") or ""),
+        turn.get("cut_off") is True or turn.get("finish_reason") == "length",
+        tuple(map(float, turn["logprobs"])) if turn.get("logprobs") else None,
+    )
+
+
+def _text(value: object, key: str) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise TypeError(f'"{key}" must be text, not {value!r}')
+    return str(value)

@@ -1,0 +1,39 @@
+"""The plan that the options ask for."""
+
+from pytest_edueval.core.errors import UsageError
+from pytest_edueval.plugin.configuration import Configuration
+from pytest_edueval.results.plan import Plan
+from pytest_edueval.results.run import Run
+
+
+def check_plan_options(configuration: Configuration) -> None:
+    typed = configuration.command.values
+    adaptive, early = configuration.get("adaptive"), configuration.get("early_stop")
+    for key in ("strategy", "bank", "precision"):
+        if key in typed and not adaptive:
+            raise UsageError(f"--edueval-{key} has no effect without --edueval-adaptive.")
+    if "risk" in typed and not (adaptive or early):
+        raise UsageError("--edueval-risk has no effect without --edueval-early-stop.")
+    if "early_stop" in typed and not configuration.gates():
+        raise UsageError("--edueval-early-stop needs a gate to settle.")
+    if adaptive and configuration.get("rerun"):
+        raise UsageError("--edueval-rerun runs a biased sample, so it cannot be adaptive.")
+
+
+def choose_plan(configuration: Configuration, run: Run) -> Plan:
+    # These need NumPy, which a full run can do without.
+    if configuration.get("adaptive"):
+        from pytest_edueval.adaptive.plan import AdaptivePlan
+
+        return AdaptivePlan(
+            run,
+            budget=configuration.get("limit"),
+            strategy=configuration.get("strategy"),
+            bank=configuration.get("bank"),
+            precision=configuration.get("precision"),
+        )
+    if configuration.get("early_stop") and run.manifest.gates:
+        from pytest_edueval.results.early_stop import EarlyStop
+
+        return EarlyStop(run)
+    return run.plan

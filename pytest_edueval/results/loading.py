@@ -1,0 +1,79 @@
+"""Opening a saved run."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from pytest_edueval.core.errors import DataError
+from pytest_edueval.core.outline import Outline, Scope, scopes_of
+from pytest_edueval.core.records import Key, Record
+from pytest_edueval.data.paths import missing_path
+from pytest_edueval.data.tables import read_json_lines
+from pytest_edueval.results.lines import Line, record_of
+from pytest_edueval.results.saved import ITEMS, RESULTS, read_results
+from pytest_edueval.results.scores import ScopeScores
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    path: Path
+    results: dict[str, Any]
+    """The content of `results.json`."""
+
+    @property
+    def name(self) -> str:
+        return str(self.results.get("name") or self.path.name)
+
+    @cached_property
+    def outlines(self) -> tuple[Outline, ...]:
+        return self._read(tuple[Outline, ...], list(self.results.get("benchmarks", {}).values()))
+
+    @cached_property
+    def scopes(self) -> dict[str, Scope]:
+        return scopes_of(self.outlines)
+
+    @cached_property
+    def scores(self) -> dict[str, ScopeScores]:
+        """As the run reported them."""
+        nested = {
+            scope: {**own, "metrics": {k: v for k, v in own.items() if isinstance(v, dict)}}
+            for scope, own in self.results.get("scores", {}).items()
+        }
+        return self._read(dict[str, ScopeScores], nested)
+
+    @cached_property
+    def lines(self) -> dict[Key, Line]:
+        file, lines = self.path / ITEMS, {}
+        for number, line in read_json_lines(file, torn_end=True):
+            try:
+                lines[record_of(line).key] = line
+            except (KeyError, TypeError, ValueError) as error:
+                raise DataError(f"{file}, line {number}: not an item's record ({error}).") from None
+        return lines
+
+    @cached_property
+    def records(self) -> dict[Key, Record]:
+        return {key: record_of(line) for key, line in self.lines.items()}
+
+    def _read(self, kind: type[T], value: Any) -> T:
+        try:
+            return TypeAdapter(kind).validate_python(value)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = ".".join(map(str, problem["loc"]))
+            raise DataError(f"{self.path} is damaged at {where}: {problem['msg']}.") from None
+
+
+def load_run(path: Path) -> SavedRun:
+    """`path` is a run's folder, or one of the two files in it."""
+    if not path.exists():
+        raise DataError(f"the run {missing_path(path.absolute())}")
+    folder = path.parent if path.name in (RESULTS, ITEMS) else path
+    if not (folder / RESULTS).is_file():
+        raise DataError(f"{path} is not a saved run: it has no {RESULTS}.")
+    return SavedRun(folder, read_results(folder))
