@@ -1,0 +1,49 @@
+"""Filling the HTML templates. Every value is escaped unless a template says otherwise."""
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_edueval.core.errors import SaveError, UsageError
+from pytest_edueval.report.text import printable
+from pytest_edueval.results.saved import ITEMS, RESULTS
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def write_report(path: Path, text: str) -> None:
+    """Replace `path` in one step, so that a failure leaves an earlier report whole."""
+    if path.is_dir():
+        raise SaveError(f"cannot write {path}: it is a folder. Name a file.")
+    if path.name in (RESULTS, ITEMS) and path.with_name(RESULTS).exists():
+        raise UsageError(f"{path} belongs to a saved run. Name another file.")
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(text.encode(errors="backslashreplace"))
+        partial.replace(path)
+    except OSError as error:
+        raise SaveError(f"cannot write {path}: {error.strerror}.") from None
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters["commas"] = "{:,}".format
+    return environment
