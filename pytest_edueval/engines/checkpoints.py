@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pytest_edueval.core.errors import DataError, UsageError, explain
+from pytest_edueval.core.errors import DataError, FatalEngineError, UsageError, explain
 from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.settings import locate
 from pytest_edueval.data.digests import digest_files
@@ -66,6 +66,13 @@ class Checkpoint:
         sources = (self.model, self.tokenizer, self.adapter)
         hashes = {source: source.fingerprint() for source in set(sources) if source}
         return fingerprint([source and hashes[source] for source in sources])
+
+    def require_unchanged(self, expected: str) -> None:
+        """Call it after loading. Else new weights' answers could be cached as the old weights'."""
+        if self.fingerprint() != expected:
+            raise FatalEngineError(
+                "its files changed after the run began. Run again once they are written."
+            )
 
 
 def find_checkpoint(

@@ -1,16 +1,27 @@
 """From prompts to token ids and back, for any engine that has a transformers tokenizer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pytest_edueval.core.errors import EngineError, FatalEngineError, PromptTooLong, explain
 from pytest_edueval.core.replies import THINK_CLOSE, THINK_OPEN, Split, opens_reasoning, split_reply
-from pytest_edueval.core.requests import GenerateRequest, OptionsRequest, Prompt, Reply, Sampling
+from pytest_edueval.core.requests import (
+    GenerateRequest,
+    Message,
+    OptionsRequest,
+    Prompt,
+    Reply,
+    Sampling,
+)
+from pytest_edueval.engines.chat_templates import BUILT_IN, built_in
 
 Ids = list[int]
 _TAIL_CHARS = 48
+# Some templates write the date into the prompt, which would change the scores every day.
+_TEMPLATE_DATE = datetime(2025, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,8 @@ class Generation:
     thinking: bool
     continues: bool
     """The reply continues the prompt's own text, so a space at its start is part of it."""
+    ends: frozenset[int] = frozenset()
+    """Tokens that end a turn of the chat. They end the reply, as the model's end of text does."""
 
 
 class Codec:
@@ -47,6 +60,7 @@ class Codec:
         self._seq2seq = seq2seq
         self._template = template
         self._template_args = dict(template_args or {})
+        self._format = built_in(template)
         bare, dressed = self._encode("a"), list(tokenizer("a")["input_ids"])
         if not bare:
             raise FatalEngineError(
@@ -69,7 +83,7 @@ class Codec:
     def for_scoring(self, request: OptionsRequest) -> Scoring:
         text, options = self._render(request.prompt), request.options
         if self._seq2seq:
-            context = self._dress(self._encode(text), raw=True)
+            context = self._dress(self._encode(text), request.prompt)
             endings = [self._encode(option.strip()) for option in options]
         else:
             if isinstance(request.prompt, str):
@@ -78,7 +92,7 @@ class Codec:
                 text, options = text.rstrip(), tuple(gap + option for option in options)
             bare = self._encode(text)
             endings = [self._ending(text, bare, option) for option in options]
-            context = self._dress(bare, raw=isinstance(request.prompt, str))
+            context = self._dress(bare, request.prompt)
         if not all(endings):
             raise EngineError(f"one of the options {list(options)} has no tokens.")
         self._check_fit(len(context) + (0 if self._seq2seq else max(map(len, endings)) - 1))
@@ -86,13 +100,21 @@ class Codec:
 
     def for_generation(self, request: GenerateRequest) -> Generation:
         text, raw = self._render(request.prompt), isinstance(request.prompt, str)
-        prompt = self._dress(self._encode(text), raw=raw or self._seq2seq)
+        prompt = self._dress(self._encode(text), request.prompt)
         self._check_fit(len(prompt) + (0 if self._seq2seq else 1))
         limit = request.sampling.max_tokens
         if self._window:
             limit = min(limit, self._window - (1 if self._seq2seq else len(prompt)))
         continues = raw and not self._seq2seq
-        return Generation(prompt, request.sampling, limit, opens_reasoning(text), continues)
+        ends, stops = (frozenset[int](), ()) if raw else self._turn_ends
+        sampling = replace(request.sampling, stop=request.sampling.stop + stops)
+        return Generation(prompt, sampling, limit, opens_reasoning(text), continues, ends)
+
+    def room(self, prompt: Prompt) -> int | None:
+        """The tokens left in the window after a prompt, below 0 if it overflows."""
+        if not self._window:
+            return None
+        return self._window - len(self._dress(self._encode(self._render(prompt)), prompt))
 
     def has_stopped(self, job: Generation, output: Ids) -> bool:
         """Whether the newest token completed a stop string."""
@@ -114,6 +136,21 @@ class Codec:
             output_tokens=len(output),
         )
 
+    @cached_property
+    def _turn_ends(self) -> tuple[frozenset[int], tuple[str, ...]]:
+        """The tokens that end the model's turn, and such markers as are not one token."""
+        if self._format:
+            vocabulary, markers = self._tokenizer.get_vocab(), self._format.ends
+            tokens = frozenset(vocabulary[each] for each in markers if each in vocabulary)
+            return tokens, tuple(each for each in markers if each not in vocabulary)
+        # A checkpoint does not always list the token with which its own template ends a reply.
+        chat = Message("user", "Ready?"), Message("assistant", "Quite so."), Message("user", "Go.")
+        try:
+            after = self._render(chat).partition(chat[1].content)[2]
+        except EngineError:
+            return frozenset(), ()
+        return frozenset(self._encode(after)[:1]) & self._hidden, ()
+
     def _split(self, job: Generation, output: Ids) -> Split:
         # Decoded alone, a reply would lose its first space under SentencePiece.
         before = job.prompt[-4:] if job.continues else []
@@ -129,19 +166,21 @@ class Codec:
                 return "\n\n".join(message.content for message in prompt)
             raise FatalEngineError(
                 "this model has no chat template. Give one with --edueval-model-arg "
-                "chat_template=FILE, or chat_template=plain for a base model."
+                "chat_template=FILE, or name a built-in format: "
+                f"{', '.join(BUILT_IN)}. The first is for base models."
             )
         messages = [{"role": message.role, "content": message.content} for message in prompt]
-        arguments = {"add_generation_prompt": True, **self._template_args, "tokenize": False}
+        defaults = {"add_generation_prompt": True, "strftime_now": _TEMPLATE_DATE.strftime}
+        arguments = {**defaults, **self._template_args, "tokenize": False}
         try:
             render = self._tokenizer.apply_chat_template
             return str(render(messages, chat_template=self._template, **arguments))
         except Exception as error:  # a template may raise anything
             raise EngineError(f"the chat template failed: {explain(error)}") from error
 
-    def _dress(self, ids: Ids, *, raw: bool) -> Ids:
+    def _dress(self, ids: Ids, prompt: Prompt) -> Ids:
         """Add the special tokens that the model expects. A chat template writes its own."""
-        if raw:
+        if isinstance(prompt, str) or self._seq2seq or (self._format and self._format.opened):
             lead = [] if ids[: len(self._lead)] == self._lead else self._lead
             ids = lead + ids + self._trail
         if ids:

@@ -7,10 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from pytest_edueval.core import background
-from pytest_edueval.core.requests import GenerateRequest, OptionScores, OptionsRequest, Reply
+from pytest_edueval.core.requests import (
+    GenerateRequest,
+    OptionScores,
+    OptionsRequest,
+    Reply,
+    RoomRequest,
+)
 
-Request = GenerateRequest | OptionsRequest
-Answer = Reply | OptionScores | Exception
+Request = GenerateRequest | OptionsRequest | RoomRequest
+Answer = Reply | OptionScores | int | Exception | None
 Serve = Callable[[Sequence[Request], threading.Event], Iterator[tuple[int, Answer]]]
 
 _Waiting = tuple[Request, asyncio.Future[Any]]

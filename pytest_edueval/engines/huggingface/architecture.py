@@ -72,7 +72,9 @@ def examine(model: Any) -> Architecture:
         and not getattr(config, "use_bidirectional_attention", False)
         and "logits_to_keep" in parameters,
         pads_right=pads,
-        pads_left=pads and not getattr(model, "_is_stateful", False),
+        pads_left=pads
+        and not getattr(model, "_is_stateful", False)
+        and (seq2seq or "position_ids" in parameters or kind == "bloom"),
         rotary=bool(rope),
         sliding_window=(getattr(config, "sliding_window", None) or None) if sliding else None,
         mask_by_layer_type=kind in _MASK_BY_LAYER_TYPE,

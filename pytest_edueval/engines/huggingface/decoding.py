@@ -18,7 +18,7 @@ class Stream:
         self.done = False
         self.random = random.Random(job.sampling.seed)
         self._codec = codec
-        self._ends = ends
+        self._ends = job.ends.union(ends)
 
     def add(self, token: int) -> None:
         if self.done:

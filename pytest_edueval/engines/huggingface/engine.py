@@ -6,21 +6,32 @@ import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import FatalEngineError, UsageError, explain, require_extra
 from pytest_edueval.core.hashing import fingerprint, plain
-from pytest_edueval.core.requests import GenerateRequest, OptionScores, OptionsRequest, Reply
+from pytest_edueval.core.requests import (
+    GenerateRequest,
+    OptionScores,
+    OptionsRequest,
+    Reply,
+    RoomRequest,
+)
 from pytest_edueval.core.settings import Given
 from pytest_edueval.engines.chat_templates import resolve_template
 from pytest_edueval.engines.checkpoints import Checkpoint, find_checkpoint
+from pytest_edueval.engines.huggingface.devices import choose_dtype, placed_on_cpu
 from pytest_edueval.engines.huggingface.settings import RUN_SETTINGS, HfSettings
 from pytest_edueval.engines.waves import Answer, Request, Waves
 
 if TYPE_CHECKING:
     from pytest_edueval.engines.huggingface.runner import Runner
+
+# Raise it with any change to this engine that could change an answer: cached ones are then unused.
+_REVISION = 1
 
 
 class HfEngine(Engine):
@@ -41,9 +52,11 @@ class HfEngine(Engine):
     async def score_options(self, request: OptionsRequest) -> OptionScores:
         return cast(OptionScores, await self._waves.submit(request))
 
+    async def room(self, request: RoomRequest) -> int | None:
+        return cast(int | None, await self._waves.submit(request))
+
     def public_settings(self) -> dict[str, Any]:
-        loaded = self._runner.describe() if self._runner else {}
-        return {**plain(self._settings.given_settings()), **loaded}
+        return dict(plain(self._settings.given_settings()))
 
     async def close(self) -> None:
         await self._waves.close()
@@ -75,24 +88,50 @@ class CheckpointEngine(HfEngine):
             raise UsageError("give either device or device_map, not both.")
         self._name = name
         self._base = base
+        self._workers, self._gpus = 1, 0
+        self._closed = False
+        self.uses_gpus = not placed_on_cpu(settings) and settings.device != "mps"
 
     @property
     def spec(self) -> str:
         return f"hf:{self._name}"
 
     def check(self) -> None:
+        if self._closed:  # a new run, and the folder may hold new weights
+            for found in ("_checkpoint", "_weights"):
+                vars(self).pop(found, None)
+            self._closed = False
         self._checkpoint.model.read_marker()
+
+    def share(self, workers: int, gpus: int) -> None:
+        self._workers, self._gpus = workers, gpus
 
     def fingerprint(self) -> str:
         settings = self._settings
+        libraries = ["transformers", *(["peft"] if self._checkpoint.adapter else [])]
         return fingerprint(
             "hf",
+            _REVISION,
+            [version(library) for library in libraries],
             self._weights,
+            self._dtype,
             self._template,
-            settings.chat_template_args,
+            settings.chat_template_args or None,
             settings.context_length,
-            settings.dtype,
+            settings.attn_implementation,
+            settings.trust_remote_code,
         )
+
+    def public_settings(self) -> dict[str, Any]:
+        return {**super().public_settings(), "dtype": self._dtype}
+
+    async def close(self) -> None:
+        await super().close()
+        self._closed = True
+
+    @property
+    def _dtype(self) -> str:
+        return choose_dtype(self._settings, self._checkpoint.model.read_marker())
 
     @cached_property
     def _checkpoint(self) -> Checkpoint:
@@ -116,7 +155,12 @@ class CheckpointEngine(HfEngine):
     def _load(self) -> tuple[Any, Any]:
         from pytest_edueval.engines.huggingface.loading import load_checkpoint
 
-        return load_checkpoint(self._checkpoint, self._settings)
+        settings, expected = self._settings, self._weights
+        if self._gpus > 1 and settings.device == "auto" and not settings.device_map:
+            settings = settings.with_settings({"device_map": "auto"})
+        loaded = load_checkpoint(self._checkpoint, settings, self._workers)
+        self._checkpoint.require_unchanged(expected)
+        return loaded
 
 
 class InMemoryEngine(HfEngine):
@@ -129,6 +173,10 @@ class InMemoryEngine(HfEngine):
     @property
     def spec(self) -> str:
         return f"hf:{type(self._pair[0]).__name__} in memory"
+
+    def public_settings(self) -> dict[str, Any]:
+        dtype = next(self._pair[0].parameters()).dtype
+        return {**super().public_settings(), "dtype": str(dtype).removeprefix("torch.")}
 
     def _load(self) -> tuple[Any, Any]:
         return self._pair
@@ -145,6 +193,8 @@ def from_python(model: Any, tokenizer: Any, settings: dict[str, Any]) -> Engine:
         return from_spec(Given(os.fspath(model), Path.cwd()), settings)
     if tokenizer is None:
         raise UsageError("a model held in memory needs its tokenizer: hf(model, tokenizer).")
+    if not hasattr(model, "parameters"):
+        raise UsageError(f"hf() takes a name, a folder or a model, not a {type(model).__name__}.")
     checked = HfSettings(**settings)
     if loading := sorted(set(settings) - RUN_SETTINGS):
         raise UsageError(f"{loading[0]} is for loading a model, and this one is already in memory.")

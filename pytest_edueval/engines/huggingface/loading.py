@@ -1,5 +1,6 @@
 """Loading a checkpoint, and refusing one that would run with weights it does not have."""
 
+import os
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -8,10 +9,13 @@ import transformers
 
 from pytest_edueval.core.errors import FatalEngineError
 from pytest_edueval.engines.checkpoints import Checkpoint, Source
+from pytest_edueval.engines.huggingface.devices import choose_dtype, expects_cpu
 from pytest_edueval.engines.huggingface.settings import HfSettings
 
+_ALL_THREADS = torch.get_num_threads()
 
-def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings) -> tuple[Any, Any]:
+
+def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings, workers: int) -> tuple[Any, Any]:
     trust = settings.trust_remote_code
     declared = checkpoint.model.read_marker()
     native = declared.get("model_type") in transformers.CONFIG_MAPPING
@@ -23,8 +27,16 @@ def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings) -> tuple[Any, 
     where = {"revision": checkpoint.model.commit, "trust_remote_code": trust}
     config = transformers.AutoConfig.from_pretrained(checkpoint.model.location, **where)
     device = _device(settings.device)
-    # A CPU's half-precision arithmetic is slow or missing, and moves scores.
-    dtype = "float32" if settings.dtype == "auto" and device == "cpu" else settings.dtype
+    dtype = choose_dtype(settings, declared)
+    # The dtype was chosen before torch could be asked, and cached answers are filed under it.
+    guessed = settings.dtype == "auto" and not isinstance(settings.device_map, dict)
+    if guessed and (device == "cpu") != expects_cpu(settings):
+        found = "cannot use this machine's GPU" if device == "cpu" else "found an unexpected GPU"
+        raise FatalEngineError(
+            f"torch {found}. To run on {device}, pass --edueval-model-arg device={device}."
+        )
+    if device == "cpu" and workers > 1 and "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(max(1, _ALL_THREADS // workers))
     if settings.attn_implementation:
         where["attn_implementation"] = settings.attn_implementation
     model, report = _model_class(config).from_pretrained(

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from pytest_edueval.core.errors import EduevalError, EngineError, explain
-from pytest_edueval.core.requests import OptionScores, OptionsRequest
+from pytest_edueval.core.requests import OptionScores, OptionsRequest, RoomRequest
 from pytest_edueval.engines.huggingface.architecture import examine, unwrap
 from pytest_edueval.engines.huggingface.batches import choose_budgets, run_batches
 from pytest_edueval.engines.huggingface.generation import Generator, Job
@@ -37,13 +37,6 @@ class Runner:
             template_args=settings.chat_template_args,
         )
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "dtype": str(self._model.dtype).removeprefix("torch."),
-            "device": str(self._model.device),
-            "share_prefixes": self._packs,
-        }
-
     def serve(
         self, requests: Sequence[Request], stop: threading.Event
     ) -> Iterator[tuple[int, Answer]]:
@@ -53,6 +46,8 @@ class Runner:
             try:
                 if isinstance(request, OptionsRequest):
                     scorings[position] = self._codec.for_scoring(request)
+                elif isinstance(request, RoomRequest):
+                    yield position, self._codec.room(request.prompt)
                 else:
                     generations.append((position, self._codec.for_generation(request)))
             except EduevalError as error:
