@@ -1,4 +1,4 @@
-"""95% intervals for means."""
+"""Intervals for means and for paired differences. `level` is always two-sided."""
 
 import math
 import operator
@@ -7,6 +7,10 @@ from statistics import NormalDist
 
 Interval = tuple[float | None, float | None]
 Z95 = NormalDist().inv_cdf(0.975)
+LEVEL = 0.95
+# A run that may stop after any of 25 rounds keeps 95% if each look is given a 25th of the 5%.
+LEVEL_AFTER_A_STOP = 1 - (1 - LEVEL) / 25
+_ENOUGH_CHANGES = 30
 
 
 def wilson(rate: float, n: float, z: float = Z95) -> tuple[float, float]:
@@ -23,15 +27,14 @@ def weighted_mean(values: Sequence[float], weights: Sequence[float]) -> float:
 
 
 def mean_interval(
-    values: Sequence[float], weights: Sequence[float], low: float | None, high: float | None
+    values: Sequence[float],
+    weights: Sequence[float],
+    low: float | None,
+    high: float | None,
+    level: float = LEVEL,
 ) -> Interval:
     """An interval for the weighted mean of independent values that lie from `low` to `high`."""
-    total, mean = math.fsum(weights), weighted_mean(values, weights)
-    n = total**2 / math.fsum(weight**2 for weight in weights)  # Kish's effective sample size
-    pairs = zip(values, weights, strict=True)
-    squares = (
-        math.fsum((weight * (value - mean)) ** 2 for value, weight in pairs) * (n / total) ** 2
-    )
+    mean, n, squares = _moments(values, weights)
     if low is not None and high is not None:
         # Wilson's interval, for as many trials as make a rate vary as little as these values do.
         # One imagined value at each bound keeps a few equal values from looking certain.
@@ -39,13 +42,13 @@ def mean_interval(
         shrunk = (n * rate + 1) / (n + 2)
         two_valued = all(value in (low, high) for value in values)
         trials = n if two_valued else n * max(1.0, shrunk * (1 - shrunk) / variance)
-        bottom, top = wilson(rate, trials)
+        bottom, top = wilson(rate, trials, _z(level))
         return low + bottom * (high - low), low + top * (high - low)
     if n < 1.5:
         return low, high
     from scipy.special import stdtrit  # slow to import, and most runs have only rates
 
-    spread = float(stdtrit(n - 1, 0.975)) * math.sqrt(squares / (n - 1) / n)
+    spread = float(stdtrit(n - 1, (1 + level) / 2)) * math.sqrt(squares / (n - 1) / n)
     return (
         mean - spread if low is None else max(low, mean - spread),
         mean + spread if high is None else min(high, mean + spread),
@@ -55,3 +58,80 @@ def mean_interval(
 def macro_interval(rate: float, counts: Sequence[int]) -> tuple[float, float]:
     """For the unweighted mean of tasks' rates: Wilson's, at Kish's effective sample size."""
     return wilson(rate, len(counts) ** 2 / math.fsum(1 / count for count in counts))
+
+
+def tango(gains: float, losses: float, n: float, z: float = Z95) -> tuple[float, float]:
+    """Tango's score interval for a difference of paired rates, which holds with few flips.
+
+    `gains` and `losses` are the shares of the `n` pairs that went up and that went down.
+    """
+    return -_tango_top(losses, gains, n, z), _tango_top(gains, losses, n, z)
+
+
+def change_interval(
+    changes: Sequence[float], weights: Sequence[float], reach: float, level: float = LEVEL
+) -> tuple[float, float]:
+    """For the weighted mean of independent changes, none larger than `reach` either way."""
+    scaled = [change / reach for change in changes]
+    mean, n, squares = _moments(scaled, weights)
+    moved = weighted_mean([abs(change) for change in scaled], weights)
+    # Tango's interval, for as many pairs as make whole flips vary as little as these changes do.
+    # One imagined flip each way keeps a few small changes from looking certain.
+    pairs = n * (n * (moved - mean**2) + 2) / (squares + 2)
+    low, high = tango((moved + mean) / 2, (moved - mean) / 2, pairs, _z(level))
+    return low * reach, high * reach
+
+
+def open_change_interval(
+    changes: Sequence[float], weights: Sequence[float], seen: float, level: float = LEVEL
+) -> Interval:
+    """For changes of a score without bounds, whose values were `seen` to span this much."""
+    low, high = mean_interval(changes, weights, None, None, level)
+    if low is None or high is None or not seen or sum(map(bool, changes)) >= _ENOUGH_CHANGES:
+        return low, high
+    # Student's interval shrinks to nothing when few items change.
+    bottom, top = change_interval(changes, weights, seen, level)
+    return min(low, bottom), max(high, top)
+
+
+def mcnemar(worse: int, better: int) -> tuple[float, float]:
+    """Exact p-values: one-sided, of at least this many flips for the worse, and two-sided."""
+    return _coin_tail(worse, better), min(1.0, 2 * _coin_tail(*sorted((worse, better))[::-1]))
+
+
+def _coin_tail(heads: int, tails: int) -> float:
+    """The chance of at most `tails` tails in `heads + tails` tosses."""
+    tosses, ways, total = heads + tails, 1, 1
+    for count in range(tails):
+        ways = ways * (tosses - count) // (count + 1)
+        total += ways
+    return total / (1 << tosses)
+
+
+def _tango_top(gains: float, losses: float, n: float, z: float) -> float:
+    observed = gains - losses
+    inside, outside = observed, 1.0
+    for _ in range(48):
+        trial = (inside + outside) / 2
+        # The likeliest share of losses, were the difference `trial`, is a root of a quadratic.
+        linear = (2 - observed) * trial - gains - losses
+        root = math.sqrt(max(0.0, linear**2 + 8 * losses * trial * (1 - trial)))
+        variance = (root - linear) / 2 + trial * (1 - trial)
+        if n * (trial - observed) ** 2 <= z * z * variance:
+            inside = trial
+        else:
+            outside = trial
+    return outside
+
+
+def _moments(values: Sequence[float], weights: Sequence[float]) -> tuple[float, float, float]:
+    """The weighted mean, Kish's effective sample size, and the sum of squares at that size."""
+    total, mean = math.fsum(weights), weighted_mean(values, weights)
+    n = total**2 / math.fsum(map(operator.mul, weights, weights))
+    pairs = zip(values, weights, strict=True)
+    squares = math.fsum([(weight * (value - mean)) ** 2 for value, weight in pairs])
+    return mean, n, squares * (n / total) ** 2
+
+
+def _z(level: float) -> float:
+    return NormalDist().inv_cdf((1 + level) / 2)

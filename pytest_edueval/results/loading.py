@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from pytest_edueval.core.engine import ModelInfo
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.core.outline import Outline, Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
@@ -15,6 +16,7 @@ from pytest_edueval.data.tables import read_json_lines
 from pytest_edueval.results.lines import Line, record_of
 from pytest_edueval.results.saved import ITEMS, RESULTS, read_results
 from pytest_edueval.results.scores import ScopeScores
+from pytest_edueval.results.setups import Setup
 
 T = TypeVar("T")
 
@@ -36,6 +38,22 @@ class SavedRun:
     @cached_property
     def scopes(self) -> dict[str, Scope]:
         return scopes_of(self.outlines)
+
+    @cached_property
+    def data(self) -> dict[str, dict[str, str]]:
+        """A fingerprint of each task that was loaded, by benchmark."""
+        benchmarks = self.results.get("benchmarks", {})
+        found = {o.name: benchmarks.get(o.name, {}).get("data", {}) for o in self.outlines}
+        return self._read(dict[str, dict[str, str]], found)
+
+    @property
+    def stopped_early(self) -> bool:
+        return bool((self.results.get("plan") or {}).get("stopped_early"))
+
+    def setup(self, label: str) -> Setup:
+        judge = self.results.get("judge")
+        outlines = {outline.name: outline for outline in self.outlines}
+        return Setup(label, outlines, self.data, self._read(ModelInfo, judge) if judge else None)
 
     @cached_property
     def scores(self) -> dict[str, ScopeScores]:

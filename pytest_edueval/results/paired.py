@@ -1,0 +1,99 @@
+"""Comparing two saved runs, item by item."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from pytest_edueval.core.metrics import ACCURACY, MACRO_ACCURACY
+from pytest_edueval.core.outline import Scope
+from pytest_edueval.core.records import Key, Outcome
+from pytest_edueval.results.differences import Difference as Difference
+from pytest_edueval.results.differences import Pairs, difference, pair_tallies
+from pytest_edueval.results.intervals import LEVEL, LEVEL_AFTER_A_STOP
+from pytest_edueval.results.loading import SavedRun
+from pytest_edueval.results.scores import tally_tasks
+from pytest_edueval.results.setups import changed_tests, mismatches, some
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Run `b` against run `a`, on the items that both scored."""
+
+    scopes: Mapping[str, Scope]
+    differences: Mapping[str, Mapping[str, Difference]]
+    """By scope and metric. A scope without a shared item is left out."""
+    shared: tuple[Key, ...]
+    newly_wrong: tuple[Key, ...]
+    """Right in `a`, and not in `b`."""
+    newly_right: tuple[Key, ...]
+    setup: tuple[str, ...]
+    """A sentence, without its full stop, for each way in which the runs are not alike."""
+
+
+def compare_runs(a: SavedRun, b: SavedRun) -> Comparison:
+    """An id that means another question in each run never pairs, and nor does an error."""
+    scored = _scored(a), _scored(b)
+    same_id = [key for key in scored[1] if key in scored[0]]
+    shared = [key for key in same_id if _same_question(a, b, key)]
+    pairs = pair_tallies(*(tally_tasks(run.scopes, shared, run.records) for run in (a, b)))
+    level = LEVEL_AFTER_A_STOP if a.stopped_early or b.stopped_early else LEVEL
+    differences = {
+        name: found
+        for name, scope in b.scopes.items()
+        if (found := _differences(b.scopes, scope, pairs, level))
+    }
+
+    def only_right_in(first: SavedRun, second: SavedRun) -> tuple[Key, ...]:
+        right = (key for key in shared if first.records[key].outcome is Outcome.RIGHT)
+        missed = (Outcome.WRONG, Outcome.NO_ANSWER, Outcome.CUT_OFF)
+        return tuple(key for key in right if second.records[key].outcome in missed)
+
+    return Comparison(
+        b.scopes,
+        differences,
+        tuple(shared),
+        only_right_in(a, b),
+        only_right_in(b, a),
+        tuple(_unlike(a, b, same_id, set(shared))),
+    )
+
+
+def _scored(run: SavedRun) -> dict[Key, None]:
+    return {key: None for key, each in run.records.items() if each.outcome is not Outcome.ERROR}
+
+
+def _same_question(a: SavedRun, b: SavedRun, key: Key) -> bool:
+    first, second = a.lines[key].get("digest"), b.lines[key].get("digest")
+    if first and second:
+        return bool(first == second)
+    return a.data.get(key.benchmark, {}).get(key.task) == b.data.get(key.benchmark, {}).get(
+        key.task
+    )
+
+
+def _differences(
+    scopes: Mapping[str, Scope], scope: Scope, pairs: Pairs, level: float
+) -> dict[str, Difference]:
+    recorded = {n: None for task in scope.tasks for _, b in pairs.get(task, ()) for n in b.values}
+    weights = {metric.weight for metric in scope.metrics.values()} - scope.metrics.keys()
+    names = [*scope.averages, *(name for name in recorded if name not in weights)]
+    if ACCURACY.name in names:
+        names.insert(names.index(ACCURACY.name) + 1, MACRO_ACCURACY.name)
+    return {n: found for n in names if (found := difference(scopes, scope, n, pairs, level))}
+
+
+def _unlike(a: SavedRun, b: SavedRun, same_id: list[Key], shared: set[Key]) -> Iterator[str]:
+    labels = (a.name, b.name) if a.name != b.name else ("the first run", "the second run")
+    setups = a.setup(labels[0]), b.setup(labels[1])
+    tasks = {(key.benchmark, key.task) for key in same_id}
+    yield from mismatches(*setups, tasks)
+    yield from changed_tests(*setups, tasks)
+    if moved := {key.id: None for key in same_id if key not in shared}:
+        yield f"left out, as they mean another question in each run: the ids {some(moved)}"
+    for run, label in zip((a, b), labels, strict=True):
+        scored = len(_scored(run))
+        if errors := len(run.records) - scored:
+            yield f"left out, as errors in {label}: {errors:,} of its {len(run.records):,} items"
+        if alone := scored - len(same_id):
+            yield f"left out, as only {label} scored them: {alone:,} of its {scored:,} items"
+        if run.stopped_early:
+            yield f"{label} stopped early: the intervals allow for that, and the p-values do not"
