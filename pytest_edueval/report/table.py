@@ -1,78 +1,127 @@
 """The table of scores that ends a run."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
 from pytest_edueval.core.outline import Scope
-from pytest_edueval.report.text import interval_text, printable, value_text
+from pytest_edueval.report.grid import Cell, Grid, screen_width, terminal_table
+from pytest_edueval.report.scopes import (
+    RATES,
+    benchmark_of,
+    headline,
+    in_tree_order,
+    is_side_view,
+    is_uniform,
+)
+from pytest_edueval.report.text import estimate_text, interval_text
 from pytest_edueval.results.scores import ScopeScores
 
-_RATES = ("no_answer", "cut_off")
+ESTIMATED = "~ marks an estimate for the whole scope, from the items that ran"
+_LOST = ("errors", "skipped", "unfinished")
 _MOST_TASKS = 24
 _DEPTH = {"family": -1, "benchmark": 0, "group": 1, "task": 2, "breakdown": 3}
 
 
 def scopes_to_show(
-    scopes: Mapping[str, Scope], scores: Mapping[str, ScopeScores], always: Collection[str]
+    scopes: Mapping[str, Scope], scores: Collection[str], always: Collection[str] = ()
 ) -> list[Scope]:
     """Leave out what repeats a narrower scope's numbers, and tasks when there are many."""
-    plain = [scopes[name] for name in scores if not (scopes[name].facet or scopes[name].alias)]
+    scored = in_tree_order(scores, scopes)
+    plain = [scope for scope in scored if not (is_side_view(scope) or scope.alias)]
     ran = {task for scope in plain if len(scope.tasks) == 1 for task in scope.tasks}
     narrowest: dict[frozenset[tuple[str, str]], Scope] = {}
     for scope in sorted(plain, key=lambda scope: -_DEPTH[scope.kind]):
         tasks = frozenset(scope.tasks.keys() & ran)
         if tasks not in narrowest or (scope.kind == "benchmark" and len(tasks) > 1):
             narrowest[tasks] = scope
-    kept = {scope.name for scope in narrowest.values() if not _is_detail(scope, ran)}
-    first = {benchmark: None for name in scores for benchmark, _ in scopes[name].tasks}
-    return sorted(
-        (scopes[name] for name in scores if name in kept or name in always),
-        key=lambda s: (list(first).index(next(iter(s.tasks))[0]), _DEPTH[s.kind], s.name),
-    )
+    kept = {scope.name for scope in narrowest.values() if not _is_one_of_many(scope, ran)}
+    # Asking for everything does not ask for each task again under its other names.
+    repeats = {s.name for s in scored if s.alias} if len(always) >= len(scored) else set()
+    return [s for s in scored if s.name in kept or (s.name in always and s.name not in repeats)]
 
 
-def _is_detail(scope: Scope, ran: Collection[tuple[str, str]]) -> bool:
-    if scope.kind == "group":
-        return scope.name.count("/") > 1
-    benchmark = next(iter(scope.tasks))[0]
+def _is_one_of_many(scope: Scope, ran: Collection[tuple[str, str]]) -> bool:
+    benchmark = benchmark_of(scope)
     return scope.kind == "task" and sum(name == benchmark for name, _ in ran) > _MOST_TASKS
 
 
-def score_table(shown: list[Scope], scores: Mapping[str, ScopeScores]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    lost = [
-        count
-        for count in ("errors", "skipped", "unfinished")
-        if any(getattr(scores[scope.name], count) for scope in shown)
+def metrics_to_show(scope: Scope, measured: Collection[str], shown: Sequence[Scope]) -> list[str]:
+    """The headline. The other metrics stand once, in the widest scope whose tasks all have them."""
+    first = headline(scope, measured)
+    if first is None:
+        return []
+    covered = any(
+        _DEPTH[wider.kind] < _DEPTH[scope.kind]
+        and wider.kind != "family"
+        and wider.tasks.keys() >= scope.tasks.keys()
+        and is_uniform(wider)
+        for wider in shown
+    )
+    if is_uniform(scope) and scope.kind != "family" and not covered:
+        others = [name for name in measured if name not in RATES]
+    else:
+        others = ["accuracy"] if scope.kind == "benchmark" and "accuracy" in measured else []
+    return list(dict.fromkeys([first, *others]))
+
+
+def score_grid(
+    shown: Sequence[Scope], scores: Mapping[str, ScopeScores], in_full: Collection[str] = ()
+) -> Grid:
+    """The scopes `in_full` show every metric. A rate or a count that is always 0 is left out."""
+    rates = [
+        rate
+        for rate in RATES
+        if any(rate in scores[s.name].metrics and scores[s.name][rate].value for s in shown)
     ]
-    for title in ("scope", "n", "metric", "value", "95% interval", *_RATES, *lost):
-        table.add_column(title, justify="left" if title in ("scope", "metric") else "right")
+    rows = []
     for scope in shown:
-        own, metrics = scores[scope.name], scope.metrics
-        names = [
-            name
-            for name in own.metrics
-            if name not in _RATES and (name != "macro_accuracy" or _tasks_differ(scope, own))
-        ]
-        rows = [
-            [
-                Text(f"{own[name].n:,}"),
-                Text(printable(name)),
-                Text(value_text(own[name].value, metrics.get(name)), style="bold"),
-                Text(interval_text(own[name], metrics.get(name)), style="dim"),
-            ]
-            for name in names
-        ] or [[Text(f"{own.n:,}"), Text(), Text(), Text()]]
-        rates = [f"{own[rate].value:.1%}" if rate in own.metrics else "" for rate in _RATES]
-        counts = [Text(f"{getattr(own, count) or ''}", style="red") for count in lost]
-        table.add_row(Text(printable(scope.name)), *rows[0], *rates, *counts)
-        for row in rows[1:]:
-            table.add_row("", *row)
+        own = scores[scope.name]
+        names = metrics_to_show(scope, own.metrics, shown)
+        if scope.name in in_full:
+            names += [name for name in own.metrics if name not in (*names, *RATES)]
+        label = Cell(scope.name, "" if scope.kind in ("task", "breakdown") else "bold")
+        tail = [Cell(f"{own[rate].value:.1%}" if rate in own.metrics else "") for rate in rates]
+        tail += [Cell(f"{getattr(own, count) or ''}", "red") for count in _LOST]
+        for cells in list(_metric_cells(scope, own, names)) or [[Cell(f"{own.n:,}"), *_blank(3)]]:
+            rows.append([label, *cells, *tail])
+            label, tail = Cell(), _blank(len(tail))
+    header = ("scope", "n", "metric", "value", "95% interval", *rates, *_LOST)
+    return Grid(header, rows, frozenset({0, 2})).without_empty_columns()
+
+
+def score_table(
+    shown: Sequence[Scope], scores: Mapping[str, ScopeScores], in_full: Collection[str] = ()
+) -> Text:
+    if not shown:
+        return Text()
+    table = terminal_table(score_grid(shown, scores, in_full), screen_width())
+    if has_estimates(shown, scores):
+        table.append(f"\n{ESTIMATED}", "dim")
     return table
 
 
+def has_estimates(shown: Sequence[Scope], scores: Mapping[str, ScopeScores]) -> bool:
+    return any(each.estimated for s in shown for each in scores[s.name].metrics.values())
+
+
+def _metric_cells(scope: Scope, own: ScopeScores, names: Sequence[str]) -> Iterator[list[Cell]]:
+    for name in names:
+        estimate, metric = own[name], scope.metrics.get(name)
+        if name == "macro_accuracy" and not _tasks_differ(scope, own):
+            continue
+        yield [
+            Cell(f"{estimate.n:,}"),
+            Cell(name),
+            Cell(estimate_text(estimate, metric), "bold"),
+            Cell(interval_text(estimate, metric), "dim"),
+        ]
+
+
 def _tasks_differ(scope: Scope, own: ScopeScores) -> bool:
-    return scope.kind == "benchmark" and own["macro_accuracy"].value != own["accuracy"].value
+    macro, over_items = own["macro_accuracy"], own.metrics.get("accuracy")
+    return scope.kind == "benchmark" and (not over_items or macro.value != over_items.value)
+
+
+def _blank(cells: int) -> list[Cell]:
+    return [Cell()] * cells

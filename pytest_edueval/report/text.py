@@ -1,5 +1,6 @@
 """Values as text that is safe to print."""
 
+import json
 import re
 
 from pytest_edueval.core.metrics import Metric
@@ -26,3 +27,35 @@ def interval_text(estimate: Estimate, metric: Metric | None) -> str:
 def duration_text(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def one_line(text: str, most: int | None = None) -> str:
+    """Printable text without line breaks, and of at most `most` characters."""
+    text = printable(" ".join(text.split()))
+    return text if most is None or len(text) <= most else f"{text[: most - 3]}..."
+
+
+def estimate_text(estimate: Estimate, metric: Metric | None) -> str:
+    return ("~" if estimate.estimated else "") + value_text(estimate.value, metric)
+
+
+def change_text(change: float, metric: Metric | None) -> str:
+    """A change of a rate is in percentage points."""
+    return f"{change * 100:+.1f}" if metric and metric.is_rate else f"{change:+.3g}"
+
+
+def p_text(p: float | None) -> str:
+    if p is None:
+        return ""
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}" if p < 0.1 else f"{p:.2f}"
+
+
+def answer_text(value: object) -> str:
+    """An answer or a target, which may be any JSON value."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
