@@ -1,0 +1,134 @@
+"""A question's options: from a column each, a JSON list or object, or one cell that lists them."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from string import ascii_uppercase as LETTERS
+
+from pytest_edueval.data.questions.rows import Cell, Row, shown, text_of
+from pytest_edueval.data.questions.source import Source
+
+_LABEL = r"[(（]?{}(?:[)）．、:：]|\.)\s*"
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
+_SEPARATORS = ("\n", "|", ";", "；", ",", "，", "、")
+# These are also ordinary punctuation, so they count only if they part every row alike.
+_DOUBTFUL = ",，、"
+
+
+@dataclass(frozen=True)
+class Options:
+    texts: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    """The file's own names for them, if it has any. The model always sees letters."""
+
+
+def read_options(source: Source, rows: Sequence[Row]) -> list[Options]:
+    cells = [_structured(source, row) for row in rows]
+    lists = [(row, cell) for row, cell in zip(rows, cells, strict=True) if isinstance(cell, str)]
+    separator = _separator(source, lists) if lists else ""
+    return [
+        _checked(source, row, _split(cell, separator) if isinstance(cell, str) else cell)
+        for row, cell in zip(rows, cells, strict=True)
+    ]
+
+
+def _structured(source: Source, row: Row) -> Cell:
+    """A list or an object, or else text that has yet to be parted."""
+    cell = row.fields.get("options")
+    if isinstance(cell, list | dict):
+        return cell
+    text = text_of(source, row.place, "options", cell)
+    if text[:1] + text[-1:] in ("[]", "{}", "()"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text, parse_float=str, parse_int=str)
+        if (strings := _python_strings(text)) is not None:
+            return strings
+    return (_by_labels(text) or text) if text else []
+
+
+def _python_strings(text: str) -> list[str] | None:
+    """A list as pandas writes it, or without commas as NumPy does."""
+    if _QUOTED.sub("", text[1:-1]).strip(", \n"):
+        return None
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of LaTeX, whose backslashes escape nothing
+        return [ast.literal_eval(string) for string in _QUOTED.findall(text)]
+    return None
+
+
+def _by_labels(text: str) -> list[str]:
+    """The options of `A. one B. two`."""
+    if not (first := re.match(_LABEL.format("([Aa])"), text)):
+        return []
+    options, start = [], first.end()
+    for letter in LETTERS[1:] if first[1] == "A" else LETTERS[1:].lower():
+        label = re.compile(r"(?<![A-Za-z(（])" + _LABEL.format(letter)).search(text, start)
+        if label is None:
+            break
+        options.append(text[start : label.start()].rstrip(" \n|;；,，"))
+        start = label.end()
+    return [*options, text[start:]] if options else []
+
+
+def _split(text: str, separator: str) -> list[str]:
+    return text.strip(f"{separator} ").split(separator)
+
+
+def _separator(source: Source, lists: Sequence[tuple[Row, str]]) -> str:
+    for separator in _SEPARATORS:
+        counts = {len(_split(text, separator)) for _, text in lists}
+        grouped = separator == "," and any(re.search(r"\d,\d{3}\b", text) for _, text in lists)
+        if min(counts) > 1 and (separator not in _DOUBTFUL or (len(counts) == 1 and not grouped)):
+            return separator
+    usual = max(_SEPARATORS, key=lambda each: sum(each in text for _, text in lists))
+    width = len(_split(lists[0][1], usual))
+    odd = (each for each in lists if usual not in each[1])
+    uneven = (each for each in lists if len(_split(each[1], usual)) != width)
+    row, text = next(odd, None) or next(uneven, lists[0])
+    raise source.error(
+        row.place,
+        f"cannot tell the options apart in {shown(text)}. Part them with | in every row, "
+        "or give each a column: A, B, C.",
+    )
+
+
+def _checked(source: Source, row: Row, cell: Cell) -> Options:
+    labelled = _labelled(cell)
+    labels = [text_of(source, row.place, "option label", label) for label, _ in labelled]
+    texts = [text_of(source, row.place, "option", text) for _, text in labelled]
+    while texts and not texts[-1]:
+        texts.pop()
+    if len(texts) > len(LETTERS):
+        raise source.error(row.place, f"{len(texts)} options are beyond the limit of 26.")
+    if "" in texts:
+        raise source.error(
+            row.place,
+            f"option {LETTERS[texts.index('')]} is empty, but a later one is not. Fill it in.",
+        )
+    if len(texts) == 1:
+        raise source.error(row.place, "there is only one option. Add others, or remove it.")
+    own = [re.match(_LABEL.format(a), text) for a, text in zip(LETTERS, texts, strict=False)]
+    bare = [text[label.end() :] for label, text in zip(own, texts, strict=True) if label]
+    if len(bare) == len(texts) and all(bare):
+        texts = bare
+    return Options(tuple(texts), tuple(labels[: len(texts)]) if all(labels) else ())
+
+
+def _labelled(cell: Cell) -> list[tuple[Cell, Cell]]:
+    if isinstance(cell, list):
+        return [
+            (each.get("label"), each["text"])
+            if isinstance(each, dict) and "text" in each
+            else (None, each)
+            for each in cell
+        ]
+    if not isinstance(cell, dict):
+        return [(None, cell)]
+    labels, texts = cell.get("label"), cell.get("text")
+    if isinstance(labels, list) and isinstance(texts, list) and len(labels) == len(texts):
+        return list(zip(labels, texts, strict=True))  # as in ARC
+    return sorted(cell.items(), key=lambda pair: (len(pair[0]), pair[0].upper()))

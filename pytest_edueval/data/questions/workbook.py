@@ -1,0 +1,170 @@
+"""Excel workbooks, read as their cells are shown. No formula is ever computed."""
+
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+from pytest_edueval.core.errors import DataError, suggest
+from pytest_edueval.data.questions.headers import find_table, likeliest_header, no_header
+from pytest_edueval.data.questions.rows import Broken, Cell, Grid, Row
+from pytest_edueval.data.questions.source import MOST_BYTES, MOST_COLUMNS, MOST_ROWS, Source
+
+_MOST_UNPACKED = 3 * MOST_BYTES
+_LAST_ROW = 1_048_576  # of a sheet in Excel
+_MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+_UNCOMPUTED = Broken("is a formula without a saved value. Open the workbook and save it again.")
+_MADE_A_DATE = Broken(
+    "is a date without a year, which is what Excel makes of 1/2 or 3-4. "
+    "Format the cell as text, and type it again."
+)
+
+
+def read_workbook(source: Source) -> list[Row]:
+    grids = _read_sheets(source)
+    tables = {name: table for name, grid in grids.items() if (table := find_table(source, grid))}
+    if not tables:
+        raise no_header(source, *likeliest_header([r for g in grids.values() for r in g[:5]]))
+    if source.layout.sheet == "*":
+        return [
+            replace(row, fields={"subject": name, **row.fields})
+            for name, table in tables.items()
+            for row in table.rows()
+        ]
+    if len(tables) > 1:
+        raise source.error(
+            "",
+            f"several sheets hold questions: {', '.join(tables)}. Name one with "
+            f"{source.setting('sheet=NAME')}, or take them all with {source.setting('sheet=*')}",
+        )
+    return list(tables.popitem()[1].rows())
+
+
+def _read_sheets(source: Source) -> dict[str, Grid]:
+    from openpyxl import load_workbook
+
+    raw = source.read_bytes()
+    try:
+        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED:
+                raise source.too_big("", _MOST_UNPACKED // 10**6, "MB unpacked")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of styles and extensions, which are not needed
+            values, formulas = (
+                load_workbook(io.BytesIO(raw), read_only=True, data_only=saved, keep_links=False)
+                for saved in (True, False)
+            )
+            names = _chosen(source, values.worksheets)
+            return {name: _grid(source, values[name], formulas[name]) for name in names}
+    except DataError:
+        raise
+    except Exception as error:  # a damaged file raises whatever the zip or XML parser does
+        raise source.error(
+            "",
+            f"this is not a readable workbook ({error}). Save it as .xlsx, without a password.",
+        ) from None
+
+
+def _chosen(source: Source, sheets: list[Any]) -> list[str]:
+    wanted = source.layout.sheet
+    if wanted in (None, "*"):
+        return [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
+    names = [sheet.title for sheet in sheets]
+    if found := [name for name in names if name.strip().casefold() == str(wanted).casefold()]:
+        return found
+    raise source.error("", f"there is no sheet {wanted!r}. {suggest(str(wanted), names)}")
+
+
+def _grid(source: Source, sheet: Any, formulas: Any) -> Grid:
+    # A streamed sheet tells neither of its formulas nor of its merged cells.
+    with sheet._get_source() as file:
+        xml = file.read()
+    rows: dict[int, list[Cell]] = {}
+    for number, cells in _filled_rows(source, sheet):
+        if any(texts := [_shown(cell) for cell in cells]):
+            rows[number] = texts
+    if re.search(rb"<(?:\w+:)?f[ >]", xml):
+        for number, cells in _filled_rows(source, formulas):
+            for column, cell in enumerate(cells):
+                if cell.data_type == "f" and _is_blank(rows.get(number, []), column):
+                    _put(rows.setdefault(number, []), column, _UNCOMPUTED)
+    _spread_merged(rows, xml)
+    return [
+        (f"sheet {sheet.title}, row {n}", ["" if c is _NOTHING else c for c in rows[n]])
+        for n in sorted(rows)
+        if any(cell is not _NOTHING and cell for cell in rows[n])
+    ]
+
+
+_NOTHING = object()
+"""A formula that was computed, and gave empty text."""
+
+
+def _filled_rows(source: Source, sheet: Any) -> Iterator[tuple[int, Any]]:
+    sheet.reset_dimensions()  # some programs declare a wrong size
+    count = 0
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        count += any(cell.value is not None for cell in cells)
+        place = f"sheet {sheet.title}, row {number}"
+        if count > MOST_ROWS or number > _LAST_ROW:
+            raise source.too_big(place, MOST_ROWS, "rows")
+        if any(cell.value is not None for cell in cells[MOST_COLUMNS:]):
+            raise source.too_big(place, MOST_COLUMNS, "columns")
+        if cells:
+            yield number, cells[:MOST_COLUMNS]
+
+
+def _spread_merged(rows: dict[int, list[Cell]], xml: bytes) -> None:
+    """A cell that is merged downward, as a subject often is, belongs to each of its rows."""
+    from openpyxl.utils import column_index_from_string
+
+    for letters, top, bottom in _MERGE.findall(xml):
+        column, first = column_index_from_string(letters.decode()) - 1, rows.get(int(top), [])
+        number = int(top) + 1
+        while number <= int(bottom) and not _is_blank(first, column):
+            if number in rows:
+                _put(rows[number], column, first[column])
+            number += 1
+
+
+def _is_blank(row: list[Cell], column: int) -> bool:
+    return column >= len(row) or row[column] == ""
+
+
+def _put(row: list[Cell], column: int, cell: Cell) -> None:
+    row += [""] * (column + 1 - len(row))
+    row[column] = cell
+
+
+def _shown(cell: Any) -> Cell:
+    value = cell.value
+    if value is None:
+        return _NOTHING if cell.data_type == "str" else ""
+    if cell.data_type == "e":
+        return Broken(f"is the error {value}. Correct the formula.")
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return _number(value, cell.number_format)
+    if isinstance(value, datetime.datetime):
+        if "y" not in cell.number_format.lower():
+            return _MADE_A_DATE
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, datetime.time) and not value.second:
+        return value.isoformat("minutes")
+    return str(value).replace("_x000D_", "").replace("\r\n", "\n").strip()
+
+
+def _number(value: float, form: str) -> str:
+    """Excel shows 15 digits, so 0.1 + 0.2 is 0.3."""
+    if "%" in re.sub(r'"[^"]*"|\\.', "", form):
+        return f"{value * 100:.15g}%"
+    if places := re.search(r"\?/(\?+)", form):
+        return str(Fraction(value).limit_denominator(10 ** len(places[1]) - 1))
+    text = str(value) if isinstance(value, int) else f"{value:.15g}"
+    return text.zfill(len(form)) if set(form) == {"0"} else text
