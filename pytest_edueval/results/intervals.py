@@ -55,11 +55,6 @@ def mean_interval(
     )
 
 
-def macro_interval(rate: float, counts: Sequence[int]) -> tuple[float, float]:
-    """For the unweighted mean of tasks' rates: Wilson's, at Kish's effective sample size."""
-    return wilson(rate, len(counts) ** 2 / math.fsum(1 / count for count in counts))
-
-
 def tango(gains: float, losses: float, n: float, z: float = Z95) -> tuple[float, float]:
     """Tango's score interval for a difference of paired rates, which holds with few flips.
 

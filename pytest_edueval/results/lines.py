@@ -49,6 +49,13 @@ def turns_of(line: Line) -> list[Line]:
     return list(line.get("transcript") or ([line] if "prompt" in line else []))
 
 
+def output_digest(line: Line) -> str | None:
+    """A few characters that stand for what the model said, if it said anything."""
+    if line.get("output") is None:
+        return line.get("output_digest")
+    return fingerprint(line["output"])[:4]
+
+
 def record_of(line: Line) -> Record:
     answer = line["answer"]
     return Record(

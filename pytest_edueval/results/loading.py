@@ -1,6 +1,6 @@
 """Opening a saved run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from pytest_edueval.core.outline import Outline, Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
 from pytest_edueval.data.paths import missing_path
 from pytest_edueval.data.tables import read_json_lines
+from pytest_edueval.results.baseline_file import BASELINE, read_baseline
 from pytest_edueval.results.lines import Line, record_of
 from pytest_edueval.results.saved import ITEMS, RESULTS, read_results
 from pytest_edueval.results.scores import ScopeScores
@@ -32,6 +33,10 @@ class SavedRun:
         return str(self.results.get("name") or self.path.name)
 
     @cached_property
+    def model(self) -> ModelInfo:
+        return self._read(ModelInfo, self.results.get("model") or {"spec": self.name})
+
+    @cached_property
     def outlines(self) -> tuple[Outline, ...]:
         return self._read(tuple[Outline, ...], list(self.results.get("benchmarks", {}).values()))
 
@@ -45,6 +50,14 @@ class SavedRun:
         benchmarks = self.results.get("benchmarks", {})
         found = {o.name: benchmarks.get(o.name, {}).get("data", {}) for o in self.outlines}
         return self._read(dict[str, dict[str, str]], found)
+
+    @cached_property
+    def skipped(self) -> frozenset[Key]:
+        return self._read(frozenset[Key], self.results.get("skipped", []))
+
+    @property
+    def adaptive(self) -> bool:
+        return bool((self.results.get("plan") or {}).get("kind") == "adaptive")
 
     @property
     def stopped_early(self) -> bool:
@@ -87,11 +100,24 @@ class SavedRun:
             raise DataError(f"{self.path} is damaged at {where}: {problem['msg']}.") from None
 
 
+@dataclass(frozen=True)
+class ExportedRun(SavedRun):
+    """A baseline file. Its lines have outcomes and scores, and no text."""
+
+    held: dict[Key, Line] = field(repr=False)
+
+    @cached_property
+    def lines(self) -> dict[Key, Line]:
+        return self.held
+
+
 def load_run(path: Path) -> SavedRun:
-    """`path` is a run's folder, or one of the two files in it."""
+    """`path` is a run's folder, one of the two files in it, or an exported baseline."""
     if not path.exists():
         raise DataError(f"the run {missing_path(path.absolute())}")
     folder = path.parent if path.name in (RESULTS, ITEMS) else path
     if not (folder / RESULTS).is_file():
+        if (file := path / BASELINE if path.is_dir() else path).is_file():
+            return ExportedRun(file, *read_baseline(file))
         raise DataError(f"{path} is not a saved run: it has no {RESULTS}.")
     return SavedRun(folder, read_results(folder))

@@ -1,6 +1,6 @@
 """Which items run, in what rounds, and what may be concluded from those that did."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -23,6 +23,11 @@ class Conclusion:
 
 
 class Plan(Protocol):
+    @property
+    def biased(self) -> Collection[str]:
+        """Scopes whose items it chooses by earlier answers. Their plain scores are withheld."""
+        ...
+
     def next_round(self, records: Mapping[Key, Record]) -> Sequence[Key]:
         """The items to run next, none of them given before, or none to end the run.
 
@@ -37,6 +42,8 @@ class Plan(Protocol):
 
 class FullRun:
     """Everything that is selected, in one round."""
+
+    biased = ()
 
     def __init__(self, keys: Sequence[Key]) -> None:
         self._left = keys

@@ -12,17 +12,22 @@ from typing import Any, Literal
 
 from pytest_edueval.core.engine import ModelInfo
 from pytest_edueval.core.hashing import fingerprint, plain
+from pytest_edueval.core.metrics import CUT_OFF, NO_ANSWER
 from pytest_edueval.core.outline import Outline, Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
-from pytest_edueval.results.gates import Gate, GateResult, judge
-from pytest_edueval.results.lines import Line, record_of, turns_of
+from pytest_edueval.results.baseline import Baseline, open_baseline
+from pytest_edueval.results.gates import Gate, GateResult
+from pytest_edueval.results.judging import Evidence, gates_to_judge, judge_gates
+from pytest_edueval.results.lines import Line, output_digest, record_of, turns_of
 from pytest_edueval.results.plan import Conclusion, FullRun, Plan
 from pytest_edueval.results.saved import FORMAT
-from pytest_edueval.results.scores import ScopeScores, score_scopes
+from pytest_edueval.results.scores import ScopeScores, score_tallies, tally_tasks
+from pytest_edueval.results.setups import Setup
 
 Status = Literal["running", "finished", "stopped", "interrupted"]
 _PACKAGES = ("pytest-edueval", "pytest", "torch", "transformers", "vllm", "openai", "anthropic")
 _MOST_CUT_OFF = 0.05
+_UNBIASED = (NO_ANSWER.name, CUT_OFF.name)
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,7 @@ class Run:
     given: set[Key] = field(default_factory=set)
     ended: bool = False
     """The plan has no more to give. Items that it never gave are not missed."""
+    _outputs: dict[Key, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         self.plan = FullRun(self.candidates)
@@ -81,6 +87,23 @@ class Run:
 
     def check(self) -> None:
         """Raise `UsageError`, before any model loads, if the gates could not be judged."""
+        if self.baseline:
+            self.baseline.check(self._setup, self.gates, self.scopes, self.candidates)
+
+    @cached_property
+    def gates(self) -> tuple[Gate, ...]:
+        """Those that get a verdict. A glob's scopes that have no selected item share one."""
+        return gates_to_judge(self.manifest.gates, self.scopes, self.manifest.keys)
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        manifest = self.manifest
+        return open_baseline(manifest.baseline, self.gates, self.scopes, manifest.keys)
+
+    @property
+    def _setup(self) -> Setup:
+        outlines = {outline.name: outline for outline in self.manifest.outlines}
+        return Setup("this run", outlines, self.manifest.data, self.judge)
 
     def next_round(self) -> Sequence[Key]:
         keys = list(self.plan.next_round(self.records))
@@ -97,6 +120,8 @@ class Run:
     def add(self, line: Line) -> Record:
         record = record_of(line)
         self.records[record.key] = record
+        if self.manifest.baseline and (digest := output_digest(line)):
+            self._outputs[record.key] = digest
         turns = turns_of(line)
         for total in ("prompt_tokens", "output_tokens"):
             self.totals[total] += sum(turn.get(total, 0) for turn in turns)
@@ -111,20 +136,20 @@ class Run:
     def results(self) -> Results:
         manifest = self.manifest
         keys = [key for key in manifest.keys if key in self.given or not self.ended]
-        scores = score_scopes(self.scopes, keys, self.records, self.skipped)
+        tallies = tally_tasks(self.scopes, keys, self.records, self.skipped)
+        scores = score_tallies(self.scopes, tallies)
         concluded = self.ended and self.status == "finished"
         conclusion = self.plan.conclude(self.records) if concluded else Conclusion()
-        sound = {name for name, each in scores.items() if not (each.errors or each.unfinished)}
-        gates = tuple(
-            (gate.scope in sound and conclusion.gates.get(gate.text))
-            or judge(
-                gate,
-                scores.get(gate.scope),
-                require_complete=manifest.require_complete,
-                stopped=self.status in ("running", "interrupted"),
-            )
-            for gate in manifest.gates
+        gates = judge_gates(
+            self.gates,
+            Evidence(self.scopes, tallies, scores, self.baseline),
+            conclusion.gates,
+            require_complete=manifest.require_complete,
+            stopped=self.status in ("running", "interrupted"),
         )
+        for scope in scores.keys() & self.plan.biased:
+            kept = {n: each for n, each in scores[scope].metrics.items() if n in _UNBIASED}
+            scores[scope] = replace(scores[scope], metrics=kept)
         for scope, estimates in conclusion.estimates.items():
             if scope in scores:
                 scores[scope] = replace(
@@ -146,6 +171,8 @@ class Run:
             "model": plain(self.model),
             "judge": plain(self.judge),
             "plan": plain(results.plan),
+            "baseline": plain(self.baseline and self.baseline.summary),
+            "skipped": [list(key) for key in sorted(self.skipped)],
             "seed": manifest.seed,
             "limit": manifest.limit,
             "tokens": {
@@ -197,6 +224,8 @@ class Run:
             notes.append(
                 f"{capped:,} items had their token limit lowered to fit the model's window"
             )
+        if self.baseline:
+            notes += self.baseline.notes(self._setup, self.model, self._outputs)
         return notes
 
 

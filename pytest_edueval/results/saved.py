@@ -25,16 +25,31 @@ def read_results(folder: Path) -> dict[str, Any]:
     path = folder / RESULTS
     try:
         results = json.loads(read_text(path))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise DataError(f"{path} is damaged: {error}") from None
-    if not isinstance(results, dict) or not isinstance(results.get("format"), int):
+    return check_results(path, results)
+
+
+def check_results(path: Path, results: Any) -> dict[str, Any]:
+    check_format(path, results, FORMAT)
+    for key in ("scores", "benchmarks"):
+        table = results.get(key, {})
+        if not isinstance(table, dict) or not all(isinstance(v, dict) for v in table.values()):
+            raise DataError(f"{path} is damaged at {key}: expected an object of objects.")
+    for key in ("plan", "model", "identity"):
+        if not isinstance(results.get(key) or {}, dict):
+            raise DataError(f"{path} is damaged at {key}: expected an object.")
+    return dict(results)
+
+
+def check_format(path: Path, content: Any, newest: int) -> None:
+    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise DataError(f"{path} is not the record of a run.")
-    if results["format"] > FORMAT:
+    if content["format"] > newest:
         raise DataError(
-            f"{path} has format {results['format']}, and this version reads up to {FORMAT}. "
+            f"{path} has format {content['format']}, and this version reads up to {newest}. "
             "Upgrade pytest-edueval."
         )
-    return results
 
 
 def new_run_folder(root: Path, name: str) -> Path:
@@ -100,7 +115,7 @@ class RunWriter:
         old = read_results(self.folder)
         if difference := _difference(old, new):
             raise UsageError(f"{self.folder} holds a different run: {difference}. {remedy}")
-        if old["status"] == "finished":
+        if old.get("status") == "finished":
             # It stays until the repeat has finished too.
             for name in (ITEMS, RESULTS):
                 with suppress(FileNotFoundError):
@@ -119,7 +134,7 @@ def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
     was, now = old.get("identity", {}), new["identity"]
     if changed := [key for key in now if was.get(key) != now[key]]:
         return f"it differs in {' and '.join(changed)}"
-    if new["model"]["fingerprint"] is None and old["status"] == "finished":
+    if new["model"]["fingerprint"] is None and old.get("status") == "finished":
         return "there is no telling whether the model is the same"
     return None
 

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from pytest_edueval.core.metrics import Average, Metric, over_samples
+from pytest_edueval.core.metrics import ACCURACY, MACRO_ACCURACY, Metric, over_samples
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key, Outcome, Record
-from pytest_edueval.results.intervals import macro_interval, mean_interval, weighted_mean
+from pytest_edueval.results.intervals import LEVEL, mean_interval, weighted_mean
+from pytest_edueval.results.terms import metric_of
 
 TaskName = tuple[str, str]
 
@@ -77,15 +78,20 @@ def score_scopes(
     skipped: Collection[Key] = (),
 ) -> dict[str, ScopeScores]:
     """The scores of each scope that has a selected item."""
-    tallies = tally_tasks(scopes, selected, records, skipped)
+    return score_tallies(scopes, tally_tasks(scopes, selected, records, skipped))
+
+
+def score_tallies(
+    scopes: Mapping[str, Scope], tallies: Mapping[TaskName, Tally], level: float = LEVEL
+) -> dict[str, ScopeScores]:
     scores = {
-        name: _score(scope, parts, tallies)
+        name: _score(scope, parts, tallies, level)
         for name, scope in scopes.items()
         if (parts := tallies_in(scope, tallies))
     }
     for name, own in list(scores.items()):
-        averages = {n: _average(each, scores) for n, each in scopes[name].averages.items()}
-        if found := {n: estimate for n, estimate in averages.items() if estimate}:
+        averages = {each: _average(scopes, name, each, scores) for each in scopes[name].averages}
+        if found := {each: estimate for each, estimate in averages.items() if estimate}:
             scores[name] = replace(own, metrics=found | dict(own.metrics))
     return scores
 
@@ -146,32 +152,47 @@ def item_values(samples: Sequence[Record], graded: bool) -> dict[str, float]:
     return means | {any_right.name: float(bool(right)), majority.name: float(agreed)}
 
 
-def estimate(metric: Metric, items: Iterable[ItemScore]) -> Estimate | None:
-    """A metric over the items that have it. A cluster counts as one weighted observation."""
-    power, count = 2 if metric.root_mean_square else 1, 0
-    values: list[float] = []
-    weights: list[float] = []
-    places: dict[str, int] = {}
-    for item in items:
-        if (value := item.values.get(metric.name)) is None:
-            continue
-        count += 1
-        if (weight := item.values.get(metric.weight, 1.0) if metric.weight else 1.0) <= 0:
-            continue
-        at = places.setdefault(item.cluster, len(values)) if item.cluster else len(values)
-        if at == len(values):
-            values.append(value**power)
-            weights.append(weight)
-        else:
-            weights[at] += weight
-            values[at] += (value**power - values[at]) * weight / weights[at]
+def estimate(metric: Metric, items: Iterable[ItemScore], level: float = LEVEL) -> Estimate | None:
+    """A metric over the items that have it."""
+    having = [item for item in items if metric.name in item.values]
+    weight = metric.weight
+    weights = [item.values.get(weight, 1.0) for item in having] if weight else [1.0] * len(having)
+    return _weighted(metric, having, weights, level)
+
+
+def _weighted(
+    metric: Metric, items: Sequence[ItemScore], weights: Sequence[float], level: float
+) -> Estimate | None:
+    power = 2 if metric.root_mean_square else 1
+    values = [item.values[metric.name] ** power for item in items]
+    if any(item.cluster for item in items) or min(weights, default=1) <= 0:
+        values, weights = _by_cluster(items, values, weights)
     if not values:
         return None
-    mean = weighted_mean(values, weights)
+    mean, n = weighted_mean(values, weights), len(items)
     if not metric.root_mean_square:
-        return Estimate(mean, *mean_interval(values, weights, metric.low, metric.high), count)
-    low, high = mean_interval(values, weights, 0.0, None)
-    return Estimate(math.sqrt(mean), low and math.sqrt(low), high and math.sqrt(high), count)
+        return Estimate(mean, *mean_interval(values, weights, metric.low, metric.high, level), n)
+    low, high = mean_interval(values, weights, 0.0, None, level)
+    return Estimate(math.sqrt(mean), low and math.sqrt(low), high and math.sqrt(high), n)
+
+
+def _by_cluster(
+    items: Sequence[ItemScore], values: Sequence[float], weights: Sequence[float]
+) -> tuple[list[float], list[float]]:
+    """A cluster counts as one observation, with the weight of all its items."""
+    sums: dict[Hashable, float] = defaultdict(float)
+    totals: dict[Hashable, float] = defaultdict(float)
+    for place, (item, value, weight) in enumerate(zip(items, values, weights, strict=True)):
+        if weight > 0:
+            sums[item.cluster or place] += weight * value
+            totals[item.cluster or place] += weight
+    return [sums[unit] / total for unit, total in totals.items()], list(totals.values())
+
+
+def _macro(tasks: Sequence[Tally], level: float) -> Estimate | None:
+    """Each task weighs the same, so an item weighs the less the larger its task is."""
+    weights = [1 / len(task.items) for task in tasks for _ in task.items]
+    return _weighted(ACCURACY, [item for task in tasks for item in task.items], weights, level)
 
 
 def _values(record: Record, graded: bool) -> dict[str, float]:
@@ -185,7 +206,10 @@ def _values(record: Record, graded: bool) -> dict[str, float]:
 
 
 def _score(
-    scope: Scope, parts: Mapping[TaskName, Tally], everything: Mapping[TaskName, Tally]
+    scope: Scope,
+    parts: Mapping[TaskName, Tally],
+    everything: Mapping[TaskName, Tally],
+    level: float,
 ) -> ScopeScores:
     items = [item for part in parts.values() for item in part.items]
     recorded = {
@@ -195,19 +219,16 @@ def _score(
     weights = {metric.weight for metric in scope.metrics.values()} - scope.metrics.keys()
     estimates = {}
     for name in dict.fromkeys(name for names in recorded.values() for name in names):
-        metric = scope.metrics.get(name) or Metric(name, low=None, high=None)
-        if name in weights or (found := estimate(metric, items)) is None:
+        metric = metric_of(scope, name)
+        if name in weights or (found := estimate(metric, items, level)) is None:
             continue
         owing = (t for t in parts if name in recorded[t] or metric in scope.tasks[t].metrics)
         owed = sum(len(parts[task].items) for task in owing)
         estimates[name] = replace(found, lacking=0 if metric.optional else owed - found.n)
-        if name == "accuracy":
-            by_task = [
-                [i.values[name] for i in parts[t].items] for t in parts if name in recorded[t]
-            ]
-            macro = _mean([_mean(task) for task in by_task])
-            interval = macro_interval(macro, [len(task) for task in by_task])
-            estimates["macro_accuracy"] = Estimate(macro, *interval, found.n)
+        if name == ACCURACY.name:
+            tasks = [parts[task] for task in parts if name in recorded[task]]
+            macro = _macro(tasks, level) if len(tasks) > 1 else None
+            estimates[MACRO_ACCURACY.name] = macro or found
     total = scope.size
     if scope.facet:  # its size is known only once its whole benchmark has been seen
         seen = {task: len(everything[task].items) for task in parts}
@@ -217,13 +238,16 @@ def _score(
     return ScopeScores(estimates, len(items), total, **lost)
 
 
-def _average(average: Average, scores: Mapping[str, ScopeScores]) -> Estimate | None:
+def _average(
+    scopes: Mapping[str, Scope], scope: str, name: str, scores: Mapping[str, ScopeScores]
+) -> Estimate | None:
     """The parts are independent, so their distances to each bound add in quadrature (MOVER)."""
-    ran = [
-        (scores[scope], scores[scope][metric])
-        for scope, metric in average.parts
-        if scope in scores and metric in scores[scope].metrics
-    ]
+    if scope not in scores:
+        return None
+    if (average := scopes[scope].averages.get(name)) is None:
+        return scores[scope].metrics.get(name)
+    found = ((part, _average(scopes, part, metric, scores)) for part, metric in average.parts)
+    ran = [(scores[part], estimate) for part, estimate in found if estimate]
     if not ran:
         return None
     parts = [part for _, part in ran]
