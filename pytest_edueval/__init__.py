@@ -32,6 +32,10 @@ if TYPE_CHECKING:
     from pytest_edueval.core.requests import Sampling as Sampling
     from pytest_edueval.engines import hf as hf
     from pytest_edueval.scoring.letters import extract_letter as extract_letter
+    from pytest_edueval.scoring.numbers import extract_number as extract_number
+    from pytest_edueval.scoring.overlap import bleu as bleu
+    from pytest_edueval.scoring.overlap import f1 as f1
+    from pytest_edueval.scoring.overlap import rouge_l as rouge_l
 
 _EXPORTS = {
     "core.benchmark": "Benchmark Task",
@@ -48,6 +52,8 @@ _EXPORTS = {
     ),
     "engines": "hf",
     "scoring.letters": "extract_letter",
+    "scoring.numbers": "extract_number",
+    "scoring.overlap": "bleu f1 rouge_l",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_HOMES)

@@ -19,6 +19,7 @@ def own_home(tmp_path_factory, monkeypatch):
     """No test sees another's downloads or caches, or the developer's."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("EDUEVAL_HOME", str(home))
+    monkeypatch.setenv("EDUEVAL_GITHUB_URL", "http://127.0.0.1:9")  # nothing listens there
     for name in ("PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT", "GITHUB_STEP_SUMMARY"):
         monkeypatch.delenv(name, raising=False)
     return home

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module, metadata
 from importlib.util import find_spec
@@ -24,9 +25,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_parser(commands.add_parser).set_defaults(run=command.run)
     options = parser.parse_args(arguments)
     try:
-        return int(options.run(options))
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_note
+            return int(options.run(options))
     except EduevalError as error:
         print(printable(f"edueval: {error}"), file=sys.stderr)
         return _USAGE_ERROR if isinstance(error, UsageError) else _FAILED
     except BrokenPipeError:
         return 0
+
+
+def _show_note(message: Warning | str, *_: object, **__: object) -> None:
+    print(printable(f"note: {message}"), file=sys.stderr)

@@ -18,6 +18,8 @@ class Metric:
     better: Literal["higher", "lower"] = "higher"
     optional: bool = False
     """It is defined for some items only. Otherwise an item that lacks it fails its gates."""
+    detail: bool = False
+    """The terminal shows it only with `-v`."""
     weight: str | None = None
     """Another recorded score that weights the mean, as a puzzle's count of cells does."""
     root_mean_square: bool = False

@@ -28,6 +28,7 @@ def read_text(path: Path) -> str:
 
 def read_csv(path: Path) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, as text, each with the line on which it starts."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # a cell may hold a long reply
     reader = csv.reader(io.StringIO(read_text(path), newline=""), strict=True)
     line = 1
     try:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import EngineError, NoSuchReply, UsageError
+from pytest_edueval.core.records import Key
 from pytest_edueval.core.replies import split_reply
 from pytest_edueval.core.requests import (
     GenerateRequest,
@@ -49,11 +50,25 @@ class ReplayEngine(Engine):
     def fingerprint(self) -> str:
         return digest_files(output_files(self._path))
 
-    def holds(self, benchmark: str, item_id: str, sample: int) -> bool:
-        return self._turns(Origin(benchmark, item_id, sample)) is not None
+    @property
+    def benchmarks(self) -> set[str]:
+        """Those that the file names, if it names any."""
+        return {benchmark for benchmark, _, _ in self._outputs.turns if benchmark}
+
+    def holds(self, key: Key, question: str) -> bool:
+        if asked := self._outputs.questions.get((key.benchmark, key.id, key.sample)):
+            ours, theirs = "".join(question.split()), "".join(asked.split())
+            return ours in theirs or theirs in ours
+        return self._turns(Origin(key.benchmark, key.id, key.sample)) is not None
 
     async def generate(self, request: GenerateRequest) -> Reply:
         output = self._output(request.origin)
+        prompt = request.prompt
+        if output.options not in (prompt if isinstance(prompt, str) else prompt[-1].content):
+            raise EngineError(
+                f"{self._name} answers other options than this item shows. Run the task file "
+                "that it was made from, with --edueval-set BENCHMARK.tasks=FILE."
+            )
         split = split_reply(output.text, request.sampling.stop)
         return Reply(
             split.text,

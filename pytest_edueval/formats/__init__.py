@@ -16,6 +16,7 @@ _MODULES = {
     "edueval": "edueval",
     "lemonade": "lemonade",
     "mathfish": "mathfish",
+    "mathfish-tags": "mathfish_tags",
     "zeroeval": "zeroeval",
 }
 

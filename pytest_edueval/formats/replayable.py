@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from pytest_edueval.core.errors import DataError
-from pytest_edueval.data.tables import read_records
+from pytest_edueval.data.tables import read_csv, read_records
 from pytest_edueval.formats import formats_with
 from pytest_edueval.formats.outputs import Output, Outputs
 from pytest_edueval.results.loading import load_run
 from pytest_edueval.results.saved import ITEMS, RESULTS
 
-_ENDINGS = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
+_ENDINGS = (".json", ".jsonl", ".csv", ".json.gz", ".jsonl.gz", ".csv.gz")
 
 
 def output_files(path: Path) -> list[Path]:
@@ -22,7 +22,7 @@ def output_files(path: Path) -> list[Path]:
         return [path]
     if found := sorted(file for file in path.iterdir() if file.name.lower().endswith(_ENDINGS)):
         return found
-    raise DataError(f"{path} is not a saved run, and holds no JSON or JSON Lines file.")
+    raise DataError(f"{path} is not a saved run, and holds no JSON, JSON Lines or CSV file.")
 
 
 def read_outputs(path: Path) -> Outputs:
@@ -35,10 +35,13 @@ def read_outputs(path: Path) -> Outputs:
     for file in output_files(path):
         outputs = _read_file(file)
         if twice := merged.turns.keys() & outputs.turns.keys():
-            raise DataError(f"{path} has two files with the id {min(twice, key=str)[1]!r}.")
+            raise DataError(
+                f"{path} has two files with the id {min(twice, key=str)[1]!r}. Name one file."
+            )
         if merged.model and outputs.model and merged.model != outputs.model:
             raise DataError(f"{path} mixes {merged.model} and {outputs.model}. Name one file.")
         merged.turns |= outputs.turns
+        merged.questions |= outputs.questions
         merged.judgements |= outputs.judgements
         merged.model = merged.model or outputs.model
     return merged
@@ -50,7 +53,7 @@ def _is_run(path: Path) -> bool:
 
 
 def _read_file(file: Path) -> Outputs:
-    placed = read_records(file)
+    placed = _csv_records(file) if ".csv" in file.name.lower()[-7:] else read_records(file)
     records = [record for _, record in placed]
     if records and records[0].keys() - {"id", "output"}:
         for module in formats_with("read").values():
@@ -58,6 +61,12 @@ def _read_file(file: Path) -> Outputs:
             if outputs is not None:
                 return outputs
     return _read_lines(file, placed)
+
+
+def _csv_records(file: Path) -> list[tuple[str, dict[str, Any]]]:
+    rows = list(read_csv(file))
+    header = [cell.strip() for cell in rows[0][1]] if rows else []
+    return [(f"line {n}", dict(zip(header, cells, strict=False))) for n, cells in rows[1:]]
 
 
 def _read_lines(file: Path, lines: Iterable[tuple[str, dict[str, Any]]]) -> Outputs:

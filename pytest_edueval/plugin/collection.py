@@ -58,11 +58,13 @@ class Collector:
             raise UsageError(f"the data folder {missing_path(folder)}")
         return folder
 
-    def configure(self, benchmark: Benchmark) -> Benchmark:
+    def configure(self, benchmark: Benchmark, *, collected: bool = True) -> Benchmark:
+        """`*` is for the collected benchmarks only."""
         layers = [
             {
                 name: {key: Given(value, layer.base, layer.typed) for key, value in values.items()}
                 for name, values in layer.values.get("set", {}).items()
+                if collected or name != "*"
             }
             for layer in (self._configuration.file, self._configuration.command)
         ]

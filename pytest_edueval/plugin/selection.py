@@ -39,21 +39,24 @@ class Selection:
     def keep_replayable(self, engine: Engine | None) -> None:
         if not isinstance(engine, ReplayEngine) or not (keys := self._loaded_keys()):
             return
-        held = {key for key in keys if engine.holds(key.benchmark, key.id, key.sample)}
+        cases = (node.stash[TEST].case for node in self.nodes)
+        held = {case.key for case in cases if engine.holds(case.key, case.item.question)}
         if not held:
             raise UsageError(
                 f"{engine.spec} holds none of the {len(keys):,} selected items, "
                 f"whose ids look like {keys[0].id!r}."
             )
-        if lacking := len(keys) - len(held):
+        if lacking := len(set(keys) - held):
             self.notes.append(
                 f"{engine.spec} lacks {lacking:,} of the {len(keys):,} selected items"
             )
-            self._keep(held)
+        # Data is not missed for a benchmark that the file could not have answered.
+        named = engine.benchmarks
+        self.keep(held | {key for key in self.unavailable if not named or key.benchmark in named})
 
     def keep_sample(self, limit: int | None, seed: int) -> None:
         if limit:
-            self._keep(sample_items(self._loaded_keys(), limit, seed))
+            self.keep({*sample_items(self._loaded_keys(), limit, seed), *self.unavailable})
 
     def keep_not_right(self, earlier: Path | None) -> None:
         if earlier is None:
@@ -61,7 +64,8 @@ class Selection:
         records = load_run(earlier).records
         if not (shared := [records[key] for key in self._loaded_keys() if key in records]):
             raise UsageError(f"{earlier} holds none of the selected items.")
-        self._keep({r.key for r in shared if r.outcome not in (Outcome.RIGHT, Outcome.SCORED)})
+        fine = (Outcome.RIGHT, Outcome.SCORED)
+        self.keep({*(each.key for each in shared if each.outcome not in fine), *self.unavailable})
 
     def running(self, suites: Iterable[Suite]) -> list[Suite]:
         """Those that have selected items."""
@@ -77,12 +81,12 @@ class Selection:
         tests = (node.stash[TEST] for node in self.nodes)
         return [test.case.key for test in tests if test.problem is None]
 
-    def _keep(self, keys: set[Key]) -> None:
+    def keep(self, keys: set[Key]) -> None:
         kept: list[pytest.Item] = []
         dropped: list[pytest.Item] = []
         for node in self.items:
             test = node.stash.get(TEST, None)
-            stays = test is None or test.problem is not None or test.case.key in keys
+            stays = test is None or test.case.key in keys
             (kept if stays else dropped).append(node)
         if dropped:
             self.config.hook.pytest_deselected(items=dropped)

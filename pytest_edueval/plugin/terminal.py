@@ -89,7 +89,7 @@ class Terminal:
             gated = {gate.scope for gate in run.manifest.gates}
             always = results.scores if self._verbosity > 0 else gated
             shown = scopes_to_show(run.scopes, results.scores, always)
-            self._print(score_table(shown, results.scores))
+            self._print(score_table(shown, results.scores, always if self._verbosity > 0 else ()))
             reporter.write_line("")
         for gate in results.gates:
             colour = _COLOURS.get(gate.verdict, "yellow")

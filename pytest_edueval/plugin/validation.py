@@ -24,7 +24,11 @@ class Validator:
     def __init__(self, configuration: Configuration, collector: Collector) -> None:
         self._configuration = configuration
         self._collected = scopes_of(suite.outline for suite in collector.suites.values())
-        others = [collector.configure(b) for b in built_in() if b.name not in collector.suites]
+        others = [
+            collector.configure(benchmark, collected=False)
+            for benchmark in built_in()
+            if benchmark.name not in collector.suites
+        ]
         suites = collector.suites.values()
         self._benchmarks = {b.name: b for b in (*others, *(suite.benchmark for suite in suites))}
         outlines = [*map(outline_of, others), *(suite.loaded_outline() for suite in suites)]
@@ -45,13 +49,14 @@ class Validator:
                 raise UsageError(f"gate {text!r}: only --edueval-adaptive measures ability.")
             elsewhere = not required and self._is_elsewhere(gate.scope)
             for each in [gate] if elsewhere else resolve_gate(gate, self._scopes_for(gate)):
-                gates[each.text] = each
+                if each.text not in gates or not getattr(each, "glob", None):
+                    gates[each.text] = each
         return tuple(gates.values())
 
     def _scopes_for(self, gate: Gate) -> dict[str, Scope]:
         """A breakdown's values are in the data, so one may exist in a task that was not loaded."""
         for start, benchmark in self._open_facets.items():
-            if gate.scope.startswith(start) and not set(gate.scope) & set("*?["):
+            if gate.scope.startswith(start):
                 return {gate.scope: self._scopes[benchmark], **self._scopes}
         return self._scopes
 

@@ -48,6 +48,9 @@ class MMLU(Benchmark):
                 f"{folder / 'dev' / task}_dev.csv has {len(examples)} examples, "
                 f"but {self.name}.shots is {self.shots}."
             )
+        if self.protocol == "harness":
+            # As its prompts show them, so that a log of those prompts has the same fingerprint.
+            examples = tuple(row._replace(question=row.question.strip()) for row in examples)
         meta = {"examples": examples}
         for number, row in enumerate(files.read_rows(folder, task, "test")):
             if self.protocol == "hendrycks" and number == 0:
