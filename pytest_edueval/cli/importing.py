@@ -35,7 +35,7 @@ def run(options: Namespace) -> int:
 
 def _import_log(options: Namespace) -> None:
     from pytest_edueval.formats import lm_eval
-    from pytest_edueval.report.grid import show
+    from pytest_edueval.report.document import show
     from pytest_edueval.report.table import scopes_to_show, score_table
 
     if options.out and any((options.out / name).exists() for name in (RESULTS, ITEMS)):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len
-from rich.console import Console
 from rich.text import Text
 
 from pytest_edueval.report.text import one_line
@@ -14,7 +13,7 @@ from pytest_edueval.report.text import one_line
 _GAP = "  "
 _LEAST_WIDTH, _LOG_WIDTH, _LEAST_FIRST_COLUMN = 80, 100, 12
 # An underscore within a word, and a comparison with a space after it, mean nothing to Markdown.
-_MARKUP = re.compile(r"[\\`*\[\]|~$&]|<(?!= )|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[\\`*\[\]|~$&#]|<(?!= )|(?<![^\W_])_|_(?![^\W_])|^>|^[-+](?![\d.])")
 # GitHub makes links and mentions of these even when escaped. A word joiner breaks them unseen.
 _LINK = re.compile(r"@|#\d|://|www\.", re.IGNORECASE)
 
@@ -52,16 +51,6 @@ class Grid:
 
 def screen_width() -> int:
     return max(_LEAST_WIDTH, shutil.get_terminal_size((_LOG_WIDTH, 24)).columns)
-
-
-def show(text: Text) -> None:
-    """Print to standard output, in colour if that is a terminal, and without wrapping."""
-    console = Console()
-    with console.capture() as captured:
-        console.print(text, soft_wrap=True)
-    print(
-        captured.get().encode(console.encoding, "backslashreplace").decode(console.encoding), end=""
-    )
 
 
 def terminal_table(grid: Grid, width: int) -> Text:
@@ -109,7 +98,7 @@ def markdown_table(grid: Grid) -> str:
 
 
 def markdown_text(text: str) -> str:
-    """Text that stays text within a line or a table's cell. It must not begin the line."""
+    """Text that stays text in a heading, a list or a table's cell."""
     text = one_line(text)
     text = _LINK.sub(lambda match: f"{match[0][0]}\u2060{match[0][1:]}", text)
     return _MARKUP.sub(lambda match: "&lt;" if match[0] == "<" else f"\\{match[0]}", text)

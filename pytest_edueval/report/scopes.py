@@ -1,11 +1,14 @@
 """The order in which scopes are listed, and the metric that stands for each."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 
 from pytest_edueval.core.metrics import CUT_OFF, MACRO_ACCURACY, NO_ANSWER
 from pytest_edueval.core.outline import Scope
+from pytest_edueval.core.records import Key
 
 RATES = (NO_ANSWER.name, CUT_OFF.name)
+_NUMBER = re.compile(r"\d+")
 
 
 def benchmark_of(scope: Scope) -> str:
@@ -50,3 +53,25 @@ def headline(scope: Scope, measured: Collection[str]) -> str | None:
 def is_uniform(scope: Scope) -> bool:
     """Whether all its tasks are measured in the same way."""
     return len({task.metrics for task in scope.tasks.values()}) == 1
+
+
+def main_groups(benchmark: str, scopes: Mapping[str, Scope]) -> list[Scope]:
+    return [
+        scope
+        for scope in scopes.values()
+        if scope.kind == "group" and benchmark_of(scope) == benchmark and not is_side_view(scope)
+    ]
+
+
+def short_name(scope: Scope) -> str:
+    """Its name within its benchmark."""
+    return scope.name.split("/", 1)[-1]
+
+
+def in_item_order(keys: Iterable[Key]) -> list[Key]:
+    """The same whatever order the items finished in, with `a-2` before `a-10`."""
+
+    def padded(text: str) -> str:
+        return _NUMBER.sub(lambda match: match[0].zfill(12), text)
+
+    return sorted(keys, key=lambda k: (k.benchmark, padded(k.task), padded(k.id), k.sample))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from rich.text import Text
 
+from pytest_edueval.core.metrics import MACRO_ACCURACY
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.report.grid import Cell, Grid, screen_width, terminal_table
 from pytest_edueval.report.scopes import (
@@ -60,6 +61,9 @@ def metrics_to_show(scope: Scope, measured: Collection[str], shown: Sequence[Sco
     )
     if is_uniform(scope) and scope.kind != "family" and not covered:
         others = [name for name in measured if name not in RATES]
+        # The mean over tasks says something new only where they differ in size.
+        if scope.kind != "benchmark" or len({t.size for t in scope.tasks.values() if t.size}) < 2:
+            others = [name for name in others if name != MACRO_ACCURACY.name]
     else:
         others = ["accuracy"] if scope.kind == "benchmark" and "accuracy" in measured else []
     return list(dict.fromkeys([first, *others]))
@@ -79,7 +83,9 @@ def score_grid(
         own = scores[scope.name]
         names = metrics_to_show(scope, own.metrics, shown)
         if scope.name in in_full:
-            names += [name for name in own.metrics if name not in (*names, *RATES)]
+            names += [
+                name for name in own.metrics if name not in (*names, *RATES, MACRO_ACCURACY.name)
+            ]
         label = Cell(scope.name, "" if scope.kind in ("task", "breakdown") else "bold")
         tail = [Cell(f"{own[rate].value:.1%}" if rate in own.metrics else "") for rate in rates]
         tail += [Cell(f"{getattr(own, count) or ''}", "red") for count in _LOST]
@@ -108,19 +114,12 @@ def has_estimates(shown: Sequence[Scope], scores: Mapping[str, ScopeScores]) -> 
 def _metric_cells(scope: Scope, own: ScopeScores, names: Sequence[str]) -> Iterator[list[Cell]]:
     for name in names:
         estimate, metric = own[name], scope.metrics.get(name)
-        if name == "macro_accuracy" and not _tasks_differ(scope, own):
-            continue
         yield [
             Cell(f"{estimate.n:,}"),
             Cell(name),
             Cell(estimate_text(estimate, metric), "bold"),
             Cell(interval_text(estimate, metric), "dim"),
         ]
-
-
-def _tasks_differ(scope: Scope, own: ScopeScores) -> bool:
-    macro, over_items = own["macro_accuracy"], own.metrics.get("accuracy")
-    return scope.kind == "benchmark" and (not over_items or macro.value != over_items.value)
 
 
 def _blank(cells: int) -> list[Cell]:

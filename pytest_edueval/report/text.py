@@ -3,6 +3,8 @@
 import json
 import re
 
+from rich.cells import cell_len, set_cell_size
+
 from pytest_edueval.core.metrics import Metric
 from pytest_edueval.results.scores import Estimate
 
@@ -30,9 +32,11 @@ def duration_text(seconds: float) -> str:
 
 
 def one_line(text: str, most: int | None = None) -> str:
-    """Printable text without line breaks, and of at most `most` characters."""
+    """Printable text without line breaks, and at most `most` columns wide."""
     text = printable(" ".join(text.split()))
-    return text if most is None or len(text) <= most else f"{text[: most - 3]}..."
+    if most is None or cell_len(text) <= most:
+        return text
+    return f"{set_cell_size(text, most - 3).rstrip()}..."
 
 
 def estimate_text(estimate: Estimate, metric: Metric | None) -> str:
@@ -41,7 +45,7 @@ def estimate_text(estimate: Estimate, metric: Metric | None) -> str:
 
 def change_text(change: float, metric: Metric | None) -> str:
     """A change of a rate is in percentage points."""
-    return f"{change * 100:+.1f}" if metric and metric.is_rate else f"{change:+.3g}"
+    return f"{change * 100:+.2f}" if metric and metric.is_rate else f"{change:+.3g}"
 
 
 def p_text(p: float | None) -> str:
