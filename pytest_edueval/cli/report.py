@@ -22,7 +22,7 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
         "--baseline",
         type=Path,
         metavar="RUN",
-        help="what to compare the last run with (default: its own baseline, else the first RUN)",
+        help="what to compare the last run with (default: the first, of several)",
     )
     parser.add_argument("--format", choices=("html", "markdown"))
     parser.add_argument(
@@ -36,7 +36,8 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
 
 def run(options: Namespace) -> int:
     runs = [load_run(path) for path in options.runs]
-    baseline = load_run(options.baseline) if options.baseline else _usual_baseline(runs)
+    first = runs[0] if len(runs) > 1 else None
+    baseline = load_run(options.baseline) if options.baseline else first
     out: Path | None = options.out
     if (options.format or ("markdown" if out and out.suffix == ".md" else "html")) == "html":
         write_page(runs, out or _PAGE, baseline)
@@ -46,7 +47,3 @@ def run(options: Namespace) -> int:
     else:
         show(run_summary(runs[-1], baseline))
     return 0
-
-
-def _usual_baseline(runs):
-    return runs[0] if len(runs) > 1 else None

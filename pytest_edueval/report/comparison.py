@@ -75,7 +75,18 @@ def difference_grid(comparison: Comparison, shown: Sequence[Scope], *, in_full: 
 
 def difference_rows(comparison: Comparison) -> Iterator[Sequence[object]]:
     """Every scope and metric, unrounded and in the metric's own units, under a header."""
-    columns = "n a b difference low high newly_wrong newly_right p_worse p_two_sided".split()
+    columns = [
+        "n",
+        "a",
+        "b",
+        "difference",
+        "low",
+        "high",
+        "newly_wrong",
+        "newly_right",
+        "p_worse",
+        "p_two_sided",
+    ]
     yield ("scope", "metric", *columns)
     for scope in in_tree_order(comparison.differences, comparison.scopes):
         for name, found in comparison.differences[scope.name].items():
