@@ -51,7 +51,8 @@ def difference_grid(comparison: Comparison, shown: Sequence[Scope], *, in_full: 
     for scope in shown:
         own = comparison.differences[scope.name]
         label = Cell(scope.name, "" if scope.kind in ("task", "breakdown") else "bold")
-        for name in own if in_full else metrics_to_show(scope, own, shown):
+        values = {name: found.b for name, found in own.items()}
+        for name in own if in_full else metrics_to_show(scope, values, shown):
             found, metric = own[name], scope.metrics.get(name)
             if name == "macro_accuracy" and scope.kind == "task":
                 continue
@@ -75,22 +76,12 @@ def difference_grid(comparison: Comparison, shown: Sequence[Scope], *, in_full: 
 
 def difference_rows(comparison: Comparison) -> Iterator[Sequence[object]]:
     """Every scope and metric, unrounded and in the metric's own units, under a header."""
-    columns = [
-        "n",
-        "a",
-        "b",
-        "difference",
-        "low",
-        "high",
-        "newly_wrong",
-        "newly_right",
-        "p_worse",
-        "p_two_sided",
-    ]
-    yield ("scope", "metric", *columns)
+    columns = ("n", "a", "b", "difference", "low", "high")
+    flips = ("newly_wrong", "newly_right", "p_worse", "p_two_sided")
+    yield ("scope", "metric", *columns, *flips)
     for scope in in_tree_order(comparison.differences, comparison.scopes):
         for name, found in comparison.differences[scope.name].items():
-            yield (scope.name, name, *(getattr(found, column) for column in columns))
+            yield (scope.name, name, *(getattr(found, column) for column in columns + flips))
 
 
 def findings(comparison: Comparison) -> Iterator[str]:

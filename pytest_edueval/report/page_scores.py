@@ -138,7 +138,7 @@ def _readings(
     run: SavedRun, comparison: Comparison | None, scope: Scope, shown: Sequence[Scope]
 ) -> list[Reading]:
     own = run.scores[scope.name]
-    names = metrics_to_show(scope, own.metrics, shown)
+    names = metrics_to_show(scope, {n: each.value for n, each in own.metrics.items()}, shown)
     if scope is shown[0]:
         names += [rate for rate in RATES if rate in own.metrics and own[rate].value]
     return [_reading(run, comparison, scope, name) for name in names]

@@ -1,6 +1,7 @@
 """The table of scores that ends a run."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from math import isclose
 
 from rich.text import Text
 
@@ -47,7 +48,9 @@ def _is_one_of_many(scope: Scope, ran: Collection[tuple[str, str]]) -> bool:
     return scope.kind == "task" and sum(name == benchmark for name, _ in ran) > _MOST_TASKS
 
 
-def metrics_to_show(scope: Scope, measured: Collection[str], shown: Sequence[Scope]) -> list[str]:
+def metrics_to_show(
+    scope: Scope, measured: Mapping[str, float], shown: Sequence[Scope]
+) -> list[str]:
     """The headline. The other metrics stand once, in the widest scope whose tasks all have them."""
     first = headline(scope, measured)
     if first is None:
@@ -61,9 +64,11 @@ def metrics_to_show(scope: Scope, measured: Collection[str], shown: Sequence[Sco
     )
     if is_uniform(scope) and scope.kind != "family" and not covered:
         others = [name for name in measured if name not in RATES]
-        # The mean over tasks says something new only where they differ in size.
-        if scope.kind != "benchmark" or len({t.size for t in scope.tasks.values() if t.size}) < 2:
-            others = [name for name in others if name != MACRO_ACCURACY.name]
+        macro = MACRO_ACCURACY.name
+        if scope.kind != "benchmark" or isclose(
+            measured.get(macro, 0), measured.get("accuracy", 0)
+        ):
+            others = [name for name in others if name != macro]
     else:
         others = ["accuracy"] if scope.kind == "benchmark" and "accuracy" in measured else []
     return list(dict.fromkeys([first, *others]))
@@ -81,7 +86,7 @@ def score_grid(
     rows = []
     for scope in shown:
         own = scores[scope.name]
-        names = metrics_to_show(scope, own.metrics, shown)
+        names = metrics_to_show(scope, {n: each.value for n, each in own.metrics.items()}, shown)
         if scope.name in in_full:
             names += [
                 name for name in own.metrics if name not in (*names, *RATES, MACRO_ACCURACY.name)

@@ -1,0 +1,1 @@
+"""Several runs, and published scores, ranked in one table for each benchmark."""

@@ -1,0 +1,83 @@
+"""The models on a leaderboard, and whether two of them can be told apart."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pytest_edueval.core.outline import Scope, scopes_of
+from pytest_edueval.core.records import Key, Record
+from pytest_edueval.report.overview import labels_of
+from pytest_edueval.results.differences import Difference, difference, pair_tallies
+from pytest_edueval.results.loading import SavedRun
+from pytest_edueval.results.scores import ScopeScores, Tally, TaskName, score_scopes, tally_tasks
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One run, or one model's runs of different benchmarks."""
+
+    name: str
+    runs: Sequence[SavedRun]
+
+    @cached_property
+    def scopes(self) -> dict[str, Scope]:
+        return scopes_of(outline for run in self.runs for outline in run.outlines)
+
+    @cached_property
+    def records(self) -> dict[Key, Record]:
+        return {key: record for run in self.runs for key, record in run.records.items()}
+
+    @cached_property
+    def scores(self) -> dict[str, ScopeScores]:
+        saved = {name: own for run in self.runs for name, own in run.scores.items()}
+        if len(self.runs) == 1:
+            return saved
+        joint = score_scopes(self.scopes, self.records, self.records)
+        return saved | {n: own for n, own in joint.items() if self.scopes[n].kind == "family"}
+
+    @cached_property
+    def tallies(self) -> Mapping[TaskName, Tally]:
+        return tally_tasks(self.scopes, self.records, self.records)
+
+    def questions(self, scope: Scope) -> set[tuple[Key, object]]:
+        return {
+            (key, line.get("digest"))
+            for run in self.runs
+            for key, line in run.lines.items()
+            if key[:2] in scope.tasks
+        }
+
+
+def entrants_of(runs: Sequence[SavedRun]) -> list[Entrant]:
+    """Runs of one name and one model share a row, if no benchmark is in two of them."""
+    by_name: dict[str, list[SavedRun]] = {}
+    for run in runs:
+        by_name.setdefault(run.name, []).append(run)
+    entrants = []
+    for name, own in by_name.items():
+        if _complement_each_other(own):
+            entrants.append(Entrant(name, own))
+        else:
+            entrants += [Entrant(*each) for each in zip(labels_of(own), zip(own), strict=True)]
+    return entrants
+
+
+def paired_difference(a: Entrant, b: Entrant, scope: str, metric: str) -> Difference | None:
+    """None unless both answered the very same questions, chosen without regard to the answers."""
+    own = b.scopes[scope]
+    if any(map(_chose_items, (*a.runs, *b.runs))) or a.questions(own) != b.questions(own):
+        return None
+    return difference(b.scopes, own, metric, pair_tallies(a.tallies, b.tallies))
+
+
+def _chose_items(run: SavedRun) -> bool:
+    return run.stopped_early or (run.results.get("plan") or {}).get("kind") == "adaptive"
+
+
+def _complement_each_other(runs: Sequence[SavedRun]) -> bool:
+    benchmarks = [outline.name for run in runs for outline in run.outlines]
+    models = [run.results.get("model") or {} for run in runs]
+    # A replayed file's fingerprint is that of the file, and says nothing of the weights.
+    weights = {m.get("fingerprint") for m in models if not str(m.get("spec")).startswith("replay:")}
+    disjoint = len(set(benchmarks)) == len(benchmarks)
+    return disjoint and len(weights) <= 1 and not any(map(_chose_items, runs))

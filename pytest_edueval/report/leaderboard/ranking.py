@@ -1,0 +1,108 @@
+"""The rows of one table: their scores, their ranks, and which ranks the data cannot settle."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from statistics import fmean
+
+from pytest_edueval.report.leaderboard.boards import Board, Column
+from pytest_edueval.report.leaderboard.entrants import Entrant, paired_difference
+from pytest_edueval.results.scores import Estimate
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    scores: Mapping[Column, Estimate]
+    basis: frozenset[object]
+    """The parts, or the tasks, that its main score is taken over."""
+    entrant: Entrant | None
+    """None for a published row."""
+    rank: int | None = None
+    tied_with: tuple[int, ...] = ()
+    """The ranks of the rows that it cannot be told from."""
+
+
+def rows_of(
+    board: Board, entrants: Sequence[Entrant], published: Mapping[str, Mapping[Column, float]]
+) -> list[Row]:
+    """Best first. Scores over different tasks do not compare, so only the fullest have a rank."""
+    rows = [_measured(board, entrant) for entrant in entrants]
+    rows += [_published(board, name, scores) for name, scores in published.items()]
+    rows = [row for row in rows if row.scores]
+    sign = -1 if board.main.metric.better == "higher" else 1
+
+    def standing(row: Row) -> float:
+        return round(sign * row.scores[board.main].value, 9) if row.basis else math.inf
+
+    bases = Counter(row.basis for row in rows if row.basis)
+    fullest = max(bases, key=lambda basis: (len(basis), bases[basis]), default=None)
+    ranked = sorted((row for row in rows if row.basis == fullest), key=standing)
+    ranks = [1 + sum(standing(other) < standing(row) for other in ranked) for row in ranked]
+    margins = [_margins(row.scores[board.main]) for row in rows if row.entrant and row.basis]
+    # A published score has no interval. It is lent that of the most precise run beside it.
+    lent = min(map(max, margins), default=0.0)
+    ties: list[set[int]] = [set() for _ in ranked]
+    for first, second in combinations(range(len(ranked)), 2):
+        if not _differ(board, ranked[first], ranked[second], lent):
+            ties[first].add(ranks[second])
+            ties[second].add(ranks[first])
+    return [
+        replace(row, rank=rank, tied_with=tuple(sorted(own)))
+        for row, rank, own in zip(ranked, ranks, ties, strict=True)
+    ] + sorted((row for row in rows if row.basis != fullest), key=standing)
+
+
+def _measured(board: Board, entrant: Entrant) -> Row:
+    scores = {
+        column: own[column.metric.name]
+        for column in (board.main, *board.columns)
+        if (own := entrant.scores.get(column.scope)) and column.metric.name in own.metrics
+    }
+    basis: frozenset[object] = frozenset()
+    if board.main in scores:
+        if board.parts:
+            basis = frozenset(scores.keys() & board.parts)
+        elif scores[board.main].estimated:
+            basis = _every_task(board)
+        else:
+            ran = (task for task, tally in entrant.tallies.items() if tally.items)
+            basis = frozenset(task for task in ran if task[0] == board.scope.name)
+    return Row(entrant.name, scores, basis, entrant)
+
+
+def _published(board: Board, name: str, values: Mapping[Column, float]) -> Row:
+    """A published average stands as it is. A missing one is the mean of the parts given."""
+    scores = {column: Estimate(value, None, None, 0) for column, value in values.items()}
+    if board.main in scores:
+        return Row(name, scores, frozenset(board.parts) or _every_task(board), None)
+    if parts := [part for part in board.parts if part in values]:
+        scores[board.main] = Estimate(fmean(values[part] for part in parts), None, None, 0)
+    return Row(name, scores, frozenset(parts), None)
+
+
+def _every_task(board: Board) -> frozenset[object]:
+    return frozenset(name for name, task in board.scope.tasks.items() if task.size != 0)
+
+
+def _margins(score: Estimate) -> tuple[float, float]:
+    below = math.inf if score.low is None else score.value - score.low
+    return below, math.inf if score.high is None else score.high - score.value
+
+
+def _differ(board: Board, first: Row, second: Row, lent: float) -> bool:
+    """Whether the 95% interval of their difference leaves out 0."""
+    main = board.main
+    if first.entrant and second.entrant:
+        paired = paired_difference(first.entrant, second.entrant, main.scope, main.metric.name)
+        if paired and paired.low is not None and paired.high is not None:
+            return not paired.low <= 0 <= paired.high
+    lower, upper = sorted((first, second), key=lambda row: row.scores[main].value)
+    # For independent scores, the distances to the facing bounds add in quadrature (Newcombe).
+    reach = math.hypot(
+        _margins(lower.scores[main])[1] if lower.entrant else lent,
+        _margins(upper.scores[main])[0] if upper.entrant else lent,
+    )
+    return upper.scores[main].value - lower.scores[main].value > reach

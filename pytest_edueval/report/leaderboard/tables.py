@@ -1,0 +1,133 @@
+"""A leaderboard's tables and remarks, and the same as rows for a CSV file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from pytest_edueval.report.document import Block, Heading, Remarks
+from pytest_edueval.report.grid import Cell, Grid, split_to_fit
+from pytest_edueval.report.leaderboard.boards import Board, Column
+from pytest_edueval.report.leaderboard.ranking import Row
+from pytest_edueval.report.table import ESTIMATED
+from pytest_edueval.report.text import counted, estimate_text, interval_text
+from pytest_edueval.results.setups import mismatches
+
+_TIED = "= marks a rank that is not distinguishable, at 95%, from those under 'tied with'"
+
+
+@dataclass(frozen=True)
+class Standings:
+    board: Board
+    rows: Sequence[Row]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [each for each in self.board.columns if any(each in row.scores for row in self.rows)]
+
+
+def blocks_of(standings: Standings, width: int | None) -> Iterator[Block]:
+    """With a `width`, columns that do not fit continue in further tables."""
+    board, columns = standings.board, standings.columns
+    header = ["model", "rank", "tied with", board.main.label, "95% interval"]
+    header += [c.label if c.metric.is_rate else f"{c.label} {c.metric.name}" for c in columns]
+    rows = [_cells(row, board.main, columns) for row in standings.rows]
+    grid = Grid(header, rows).without_empty_columns()
+    yield Heading(board.scope.name + " (rates in %)" * board.main.metric.is_rate)
+    yield from split_to_fit(grid, width) if width else [grid]
+    legend = [_TIED] if any(row.tied_with for row in standings.rows) else []
+    yield Remarks((*legend, *remarks_on(standings)))
+
+
+def remarks_on(standings: Standings) -> Iterator[str]:
+    board, rows = standings.board, standings.rows
+    if any(score.estimated for row in rows for score in row.scores.values()):
+        yield ESTIMATED
+    if apart := [c.label for c in standings.columns if board.parts and c not in board.parts]:
+        yield f"not in the {board.main.label}: {', '.join(apart)}"
+    shortfalls: dict[str, list[str]] = {}
+    for row in rows:
+        if shortfall := "; ".join(_shortfalls(board, row)):
+            shortfalls.setdefault(shortfall, []).append(_label(row))
+    for shortfall, names in shortfalls.items():
+        yield f"{'every row' if len(names) == len(rows) > 1 else ', '.join(names)}: {shortfall}"
+    yield from _unlike(board, rows)
+
+
+def csv_rows(tables: Sequence[Standings]) -> Iterator[Sequence[object]]:
+    """One header for all tables. Rates are percentages, as `--published` reads them."""
+    labels = {c.label: None for each in tables for c in (each.board.main, *each.columns)}
+    yield ("benchmark", "model", "source", "rank", "tied with", *labels, "low", "high")
+    for standings in tables:
+        main = standings.board.main
+        for row in standings.rows:
+            values = {c.label: _number(score.value, c) for c, score in row.scores.items()}
+            score = row.scores.get(main)
+            yield (
+                standings.board.scope.name,
+                row.name,
+                "run" if row.entrant else "published",
+                row.rank,
+                " ".join(map(str, row.tied_with)),
+                *map(values.get, labels),
+                *(
+                    _number(end, main)
+                    for end in ((score.low, score.high) if score else (None, None))
+                ),
+            )
+
+
+def _number(value: float | None, column: Column) -> float | None:
+    return value and round(value * (100 if column.metric.is_rate else 1), 4)
+
+
+def _label(row: Row) -> str:
+    return row.name if row.entrant else f"{row.name} (published)"
+
+
+def _cells(row: Row, main: Column, columns: Sequence[Column]) -> list[Cell]:
+    def value(column: Column) -> str:
+        score = row.scores.get(column)
+        return estimate_text(score, column.metric).removesuffix("%") if score else "-"
+
+    return [
+        Cell(_label(row), "" if row.entrant else "italic"),
+        Cell(f"{row.rank or '-'}{'=' * bool(row.tied_with)}"),
+        Cell(_spans(row.tied_with), "dim"),
+        Cell(value(main), "bold"),
+        Cell(interval_text(row.scores[main], main.metric) if main in row.scores else "", "dim"),
+        *(Cell(value(column)) for column in columns),
+    ]
+
+
+def _spans(ranks: Sequence[int]) -> str:
+    """1, 2, 3 and 5 read `1-3,5`."""
+    runs = (list(run) for _, run in groupby(enumerate(ranks), lambda pair: pair[1] - pair[0]))
+    return ",".join(f"{run[0][1]}" + f"-{run[-1][1]}" * (len(run) > 1) for run in runs)
+
+
+def _shortfalls(board: Board, row: Row) -> Iterator[str]:
+    if row.rank is None:
+        yield "not ranked, as it is not over the same tasks"
+    if 0 < len(row.basis) < len(board.parts):
+        yield f"its {board.main.label} is over {len(row.basis)} of {len(board.parts)} parts"
+    if row.entrant is None:
+        return
+    benchmarks = dict.fromkeys(benchmark for benchmark, _ in board.scope.tasks)
+    for name in (name for name in benchmarks if name in row.entrant.scores):
+        own = row.entrant.scores[name]
+        if own.errors:
+            yield f"{counted(own.errors, 'error')} in {name}"
+        if own.total and own.n < own.total:
+            yield f"{own.n:,} of {name}'s {own.total:,} items"
+    if any(run.results.get("status", "finished") != "finished" for run in row.entrant.runs):
+        yield "its run did not finish"
+
+
+def _unlike(board: Board, rows: Sequence[Row]) -> Iterator[str]:
+    """How each run's settings and data differ from those of the first run of that benchmark."""
+    setups = [run.setup(row.name) for row in rows if row.entrant for run in row.entrant.runs]
+    for benchmark in dict.fromkeys(benchmark for benchmark, _ in board.scope.tasks):
+        having = [setup for setup in setups if benchmark in setup.outlines]
+        for other in having[1:]:
+            tasks = {(benchmark, task) for task in other.data[benchmark]}
+            yield from mismatches(having[0], other, tasks)
