@@ -17,7 +17,7 @@ _LONGEST_VALUE = 100_000
 _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"', re.DOTALL)
 _AFTER_STRING = re.compile(r'[ \t]{0,80}(?:[\r\n}`]|$|//|,\s{0,80}(?:\}|"[\w ]{1,40}" ?:|$))')
 _NESTING = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|\'[^\'\n]*\'?|[\[\]{}()]')
-_BARE_END = re.compile(r"""[\r\n}]|,\s{0,80}["'][\w ]{1,40}["'] ?:| //""")
+_BARE_END = re.compile(r"""[\r\n]|,\s{0,80}["'][\w ]{1,40}["'] ?:| //""")
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4}){1,2}|\\[\"\\/bfnrt]")
 _LATEX_COMMAND = re.compile(
     r"\\(?:[bf][a-z]{2}|t(?:ext|imes|frac|heta)|r(?:ight|ho)|n(?:eq|eg)(?![a-z]))"
@@ -26,11 +26,14 @@ _PLACEHOLDER = re.compile(
     r"(?i)_{3,}|\.{3}|…|[<\[]?(?:your|the) (?:final )?answer(?: here)?[.>\]]?"
 )
 _EXAMPLE = re.compile(r"(?i)(?:e\.g\.|for example|such as)[,: `{]{0,6}$")
-# A heading or a turn that opens another question.
+_OPENING = re.compile(r'\{\s{0,80}"')
+_ANSWER_IN_PROSE = re.compile(r"\\boxed\{|answer is:? \S{0,4}\d")
+# A heading, a chat turn or the prompt's blank form: each opens another question.
 _NEW_QUESTION = re.compile(
     r"(?im)^[#* \t]{0,8}(?:(?:new|next|another|example|follow[- ]up) )?"
-    r"(?:question|problem|puzzle|exercise|instructions?|task|q|user|human)"
+    r"(?:your )?(?:question|problem|puzzle|exercise|instructions?|task|q|user|human)"
     r"(?: ?\d{1,3})?[* ]{0,4}(?::|$)|<\|\w{1,30}\|>|<(?:end|start)_of_turn>|\[INST\]"
+    r'|"reasoning" ?: ?"(?:___|Your )'
 )
 
 
@@ -53,21 +56,28 @@ class Field:
 
 
 def own_part(reply: str, key: str) -> str:
-    """The reply without its reasoning, and without any question that it poses after `key`."""
+    """The reply without its reasoning, and without any question that it poses after answering."""
     text = without_reasoning(reply)
-    first = next(_fields(text, key), None)
-    run_on = first and _NEW_QUESTION.search(text, first.end)
+    field, prose = next(_fields(text, key), None), _ANSWER_IN_PROSE.search(text)
+    answered = field.end if field else len(text)
+    if prose and not _OPENING.search(text, 0, prose.start()):
+        answered = min(answered, prose.end())
+    run_on = _NEW_QUESTION.search(text, answered)
     return text[: run_on.start()] if run_on else text
 
 
-def last_field(text: str, key: str) -> Field | None:
-    """The last value given for `key`. An echo of the prompt's example or blank is none."""
-    return next(reversed(list(_fields(text, key))), None)
+def last_field(text: str, key: str, *, cut_off: bool = False) -> Field | None:
+    """The last value given for `key`.
+
+    An echo of the prompt's example or blank is none, nor is one that the token limit interrupted.
+    """
+    whole = [f for f in _fields(text, key) if f.quoted or not cut_off or f.end < len(text)]
+    return whole[-1] if whole else None
 
 
 def is_unfinished(text: str) -> bool:
     """Whether the text stops inside a JSON object."""
-    return bool(re.search(r'\{\s{0,80}"', text)) and text.count("{") > text.count("}")
+    return bool(_OPENING.search(text)) and text.count("{") > text.count("}")
 
 
 def _fields(text: str, key: str) -> Iterator[Field]:
@@ -95,14 +105,11 @@ def _value(text: str) -> tuple[str, bool, int]:
         end = _nested_end(text)
         if end and _AFTER_STRING.match(text, end):
             return text[:end], False, end
-    stop = _BARE_END.search(text)
-    while stop and stop[0] == "}" and "{" in text[: stop.start()]:  # it closes LaTeX's brace
-        stop = re.compile(r"[\r\n]|$").search(text, stop.end())
-    return (
-        (text[: stop.start()] if stop else text).strip().rstrip(","),
-        False,
-        stop.start() if stop else len(text),
-    )
+    line = text.partition("\n")[0]
+    # A closing brace ends the object, unless LaTeX has opened one.
+    stop = _BARE_END.search(line if "{" in line else line.partition("}")[0] + "\n")
+    end = stop.start() if stop else len(line)
+    return line[:end].strip().rstrip(","), False, end
 
 
 def _string_end(text: str) -> int:

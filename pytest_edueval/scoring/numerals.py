@@ -34,7 +34,8 @@ NUMERAL = re.compile(
     rf"(?P<digits>{_DIGITS})"
     rf"(?: ?/ ?(?P<divisor>-?{_DIGITS})"
     r"|(?:[eE]| ?[x×*] ?10\^)(?P<exponent>[-+]?\d{1,3})(?!\d)"
-    r"|\^(?P<power>-?\d{1,3})(?![\d.]\d|\d))?"
+    r"|\^(?P<power>-?\d{1,3})(?!\.?\d)"
+    r"|:00(?![\d:]))?"  # a time on the hour
 )
 
 

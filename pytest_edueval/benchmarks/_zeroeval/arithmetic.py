@@ -16,6 +16,7 @@ from pytest_edueval.core.items import Item
 from pytest_edueval.scoring.json_replies import is_unfinished, last_field
 from pytest_edueval.scoring.numbers import extract_number, parse_number, read_number
 from pytest_edueval.scoring.numerals import Number
+from pytest_edueval.scoring.statements import stated_answers
 
 # These problems ask for every solution, and the data lists one: by id and listed answer.
 _ALL_SOLUTIONS = {("378", 10879): {10879, -10879}, ("698", 2): {2, -1}}
@@ -30,6 +31,12 @@ def _check_gold(answer: str) -> str:
     if _gold(answer) is None:
         raise ValueError(f"{answer[:60]!r} is not a number")
     return answer
+
+
+def _has_all_solutions(answer: str, item: Item) -> bool:
+    solutions = _ALL_SOLUTIONS.get((item.id, item.target))
+    parts = re.split(",? and |,? or |,", answer, maxsplit=2)
+    return solutions is not None and set(map(read_number, parts)) == solutions
 
 
 class _Problem(Row):
@@ -49,20 +56,20 @@ class _Arithmetic(ZeroEvalTask):
             yield Item(id=row.id, question=row.question, target=target)
 
     def read(self, text: str, item: Item, *, cut_off: bool) -> Number | str | None:
-        if (field := last_field(text, "answer")) is None:
+        if (field := last_field(text, "answer", cut_off=cut_off)) is None:
+            # JSON that never closes is a reply that lost its way: only a stated answer counts.
             unfinished = cut_off or is_unfinished(text)
-            return extract_number(text, cut_off=unfinished, question=item.question)
-        if cut_off and field.end == len(text) and not field.quoted:
-            return None
+            ended = text if cut_off else f"{text}\n"
+            return extract_number(ended, cut_off=unfinished, question=item.question)
+        afterwords = map(parse_number, stated_answers(text[field.end :], cut_off=cut_off))
+        if (corrected := next(afterwords, None)) is not None:
+            return corrected
         answer = field.text(latex=True).strip()
-        solutions = _ALL_SOLUTIONS.get((item.id, item.target))
-        if (
-            solutions
-            and {read_number(part) for part in re.split(",|and|or", answer, maxsplit=2)}
-            == solutions
-        ):
-            return item.target  # type: ignore[no-any-return]
-        number = read_number(answer, question=item.question)
+        number = (
+            item.target
+            if _has_all_solutions(answer, item)
+            else read_number(answer, question=item.question)
+        )
         return (None if answer in ("", "null") else answer) if number is None else number
 
     def read_published(self, answer: Any, item: Item) -> Number | str:

@@ -45,8 +45,8 @@ class CRUX(ZeroEvalTask):
             yield Item(id=row.id, question=row.question, target=target)
 
     def read(self, text: str, item: Item, *, cut_off: bool) -> str | None:
-        field = last_field(text, "answer") or _stated(text, cut_off)
-        if field is None or (cut_off and field.end == len(text) and not field.quoted):
+        field = last_field(text, "answer", cut_off=cut_off) or _stated(text, cut_off)
+        if field is None:
             return None
         target = canonical_literal(item.target) or ""
         readings = [each for each in _readings(field, target.startswith(("'", '"'))) if each]
@@ -70,13 +70,15 @@ def _readings(field: Field, wants_string: bool) -> Iterator[str | None]:
     decoded = field.text()
     for text in dict.fromkeys((decoded, field.raw, decoded.replace("\\'", "'"))):
         yield canonical_literal(text)
+    if not field.quoted and len(decoded) > 1 and decoded[0] == decoded[-1] == "'":
+        yield canonical_literal(decoded[1:-1])  # they stand in for the JSON string's quotes
     if wrapped := _CODE.fullmatch(decoded) or _ASSERTION.fullmatch(decoded):
         yield canonical_literal(wrapped[wrapped.lastindex or 0])
     if wants_string:
         # The JSON string's own quotes, or quotes around text that was not escaped for them.
         for text in dict.fromkeys((decoded, field.raw)):
             yield from (repr(text), unescaped(text))
-            if len(bare := text.strip()) > 1 and bare[0] == bare[-1] in "'\"":
+            if len(bare := text.strip()) > 1 and {bare[0], bare[-1]} <= {"'", '"'}:
                 yield from (repr(bare[1:-1]), unescaped(bare[1:-1]))
 
 

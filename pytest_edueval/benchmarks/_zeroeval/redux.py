@@ -70,7 +70,7 @@ class MMLURedux(ZeroEvalTask):
 
     def read(self, text: str, item: Item, *, cut_off: bool) -> str | None:
         letters = ascii_uppercase[: len(item.options)]
-        if (field := last_field(text, "answer")) is None:
+        if (field := last_field(text, "answer", cut_off=cut_off)) is None:
             return extract_letter(text, letters, cut_off=cut_off or is_unfinished(text))
         answer = field.text(latex=True).strip()
         if not answer or (answer == "null" and not field.quoted):
