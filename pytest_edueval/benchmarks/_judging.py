@@ -46,7 +46,7 @@ class Judged(Benchmark):
     """A benchmark of which some tasks are marked by a judge."""
 
     judge_protocol: Literal["chat", "logprobs"] = "chat"
-    judge_max_tokens: Annotated[int, Field(ge=1)] = 2048
+    judge_max_tokens: Annotated[int, Field(ge=1)] = 1024
 
     async def judged(
         self,

@@ -1,4 +1,4 @@
-"""Numeric answers as a spreadsheet writes them where the comma is the decimal mark."""
+"""Numeric answers as spreadsheets write them: with decimal commas, or as accountants do."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,17 @@ from pytest_edueval.data.questions.source import Source
 
 _WITH_COMMA = re.compile(r"[-−]?(?:\d+|[1-9]\d{0,2}(?:[. \u202f\u2009]\d{3})+)(?:,\d+)? ?[%€]?")
 _THOUSANDS = re.compile(r"[-−]?[1-9]\d{0,2},\d{3} ?[%€]?")
+_PLAIN = re.compile(r"[-−]?[\d.,]+")
+_LEDGER = re.compile(r"\([\d.,]+\)|[\d.,]+-")
+
+
+def refuse_ledger_signs(source: Source, answers: Sequence[tuple[str, str]]) -> None:
+    """Among numbers, `(12)` and `12-` are probably negative, and would be compared as text."""
+    others = [(place, text) for place, text in answers if not _PLAIN.fullmatch(text)]
+    for place, text in others:
+        if _LEDGER.fullmatch(text) and 2 * len(others) <= len(answers):
+            bare = text.strip("()-")
+            raise source.error(place, f"the answer {text!r} is ambiguous. Write -{bare} or {bare}.")
 
 
 def with_points(source: Source, answers: Sequence[tuple[str, str]]) -> dict[str, str]:

@@ -79,16 +79,19 @@ def find_table(source: Source, grid: Grid) -> Table | None:
         return None
     if _by_number(source) and (header := read_header(source, "", [""] * len(body[0][1]))):
         return Table(header, [""] * len(body[0][1]), body)
-    cells, filled = body[0][1], _filled(body[0][1])
-    lettered = str(cells[filled[-1]]).strip().upper() in ("A", "B", "C", "D")
-    if filled[-1] - filled[0] == 5 and lettered and not source.layout.columns:
-        shifted: dict[str, int | tuple[int, ...]] = {
-            "question": filled[0],
-            "options": tuple(range(filled[0] + 1, filled[-1])),
-            "answer": filled[-1],
-        }
-        return Table(Header(shifted), [""] * len(cells), body)
-    return None
+    return None if source.layout.columns else _mmlu_table(body)
+
+
+def _mmlu_table(body: Grid) -> Table | None:
+    """A question, four options and a letter. A second letter would mean more options than four."""
+    cells = body[0][1]
+    start = _filled(cells)[0]
+    rest = [str(cell).strip().upper() for cell in cells[start + 5 :]]
+    if not rest or rest[0] not in ("A", "B", "C", "D") or any(len(each) == 1 for each in rest[1:]):
+        return None
+    options = tuple(range(start + 1, start + 5))
+    header = Header({"question": start, "options": options, "answer": start + 5})
+    return Table(header, [""] * len(cells), body)
 
 
 def read_header(source: Source, place: str, names: Sequence[Cell]) -> Header | None:

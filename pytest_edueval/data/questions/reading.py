@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
 
-from pytest_edueval.data.questions.decimals import with_points
+from pytest_edueval.data.questions.decimals import refuse_ledger_signs, with_points
 from pytest_edueval.data.questions.delimited import read_delimited
 from pytest_edueval.data.questions.documents import read_documents
 from pytest_edueval.data.questions.keys import Keyed, right_options
@@ -67,6 +67,7 @@ def read_questions(path: Path, benchmark: str, layout: Layout) -> QuestionFile:
     for place, answer in free:
         if _SHEET_ERROR.fullmatch(answer):
             raise source.error(place, f"the answer is the error {answer}. Correct the formula.")
+    refuse_ledger_signs(source, free)
     rewritten = with_points(source, free)
     answers = [tuple(rewritten.get(answer, answer) for answer in each) for each in answers]
     for number, right in zip(choices, right_options(source, [*choices.values()]), strict=True):
