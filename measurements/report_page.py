@@ -11,6 +11,7 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from commands import PYTEST, ROOT, measure
@@ -49,11 +50,18 @@ def replay(data: Path, folder: Path) -> list[Path]:
     return [folder / "release", folder / "candidate"]
 
 
-def set_filter(page: Page, control: str, value: str) -> float:
+def time_action(page: Page, label: str, action: Callable[..., object], *arguments: str) -> None:
+    """Until the next frame is painted. CPU time is that of the page's own thread."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
     start = time.perf_counter()
-    (page.fill if control == "#search" else page.select_option)(control, value)
+    action(*arguments)
     page.evaluate(PAINTED)
-    return time.perf_counter() - start
+    seconds = time.perf_counter() - start
+    metrics = {m["name"]: m["value"] for m in session.send("Performance.getMetrics")["metrics"]}
+    session.detach()
+    cpu = metrics["TaskDuration"]
+    print(f"{label}: {seconds:.2f} s, {cpu:.2f} s of CPU; shows {page.inner_text('#count')}")
 
 
 def main() -> None:
@@ -74,17 +82,14 @@ def main() -> None:
         page = playwright.chromium.launch(executable_path=browser_path, args=FLAGS).new_page()
         requests = []
         page.on("request", lambda request: requests.append(request.url))
-        start = time.perf_counter()
-        page.goto(file.as_uri())
-        page.evaluate(PAINTED)
-        print(f"opened in {time.perf_counter() - start:.2f} s: {page.inner_text('#count')}")
+        time_action(page, "open", page.goto, file.as_uri())
         page.fill("#search", "学生喜欢")
         assert MARKUP in page.inner_text("#list")
         assert page.locator("img").count() == 0
         page.reload()
         for control, value in FILTERS:
-            seconds = set_filter(page, control, value)
-            print(f"{control} {value!r} in {seconds:.2f} s: {page.inner_text('#count')}")
+            action = page.fill if control == "#search" else page.select_option
+            time_action(page, f"{control} {value!r}", action, control, value)
         print(f"requests for anything but the page: {len(set(requests) - {file.as_uri()})}")
 
 

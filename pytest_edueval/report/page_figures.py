@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import ClassVar
 
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.report.charts import Curve, Dot, LineChart, Point, Series
 from pytest_edueval.report.page_scores import leading_scopes
-from pytest_edueval.report.scopes import headline, main_groups, short_name
+from pytest_edueval.report.scopes import benchmark_of, headline, main_groups, short_name
 from pytest_edueval.results.loading import SavedRun
 from pytest_edueval.results.scores import Estimate
 
@@ -36,11 +37,11 @@ class Radar:
 
 
 def radars_of(runs: Mapping[str, SavedRun]) -> Iterator[Radar]:
-    """One for each benchmark whose groups have averages. `runs` begins with the page's own."""
+    """One for each benchmark whose average spans groups. `runs` begins with the page's own."""
     run = next(iter(runs.values()))
     for outline in run.outlines:
-        groups = [scope for scope in main_groups(outline.name, run.scopes) if scope.averages]
-        if sum(_average(run, group) is not None for group in groups) >= _LEAST_SPOKES:
+        groups = main_groups(outline.name, run.scopes)
+        if sum(_dimension(run, group) is not None for group in groups) >= _LEAST_SPOKES:
             yield _radar(f"{outline.name} by dimension", groups, runs)
 
 
@@ -61,11 +62,8 @@ def trends_of(runs: Sequence[SavedRun], labels: Sequence[str]) -> Iterator[LineC
         yield LineChart(
             title, [Series(name, points)], percent=percent, x_names=labels, caption=caption
         )
-        groups = [
-            Series(short_name(group), [Point(x, each.value) for x, each in own.items()])
-            for group in main_groups(scope.name, last.scopes)
-            if (own := _across(runs, group, name))
-        ]
+        every = (_group_series(runs, scope, g, name) for g in main_groups(scope.name, last.scopes))
+        groups = [series for series in every if series.points]
         if 1 < len(groups) <= _MOST_GROUPS:
             yield LineChart(f"{title}, by group", groups, percent=percent, x_names=labels)
 
@@ -92,8 +90,25 @@ def _across(runs: Sequence[SavedRun], scope: Scope, name: str) -> dict[int, Esti
     }
 
 
-def _average(run: SavedRun, group: Scope) -> Estimate | None:
-    return _across([run], group, next(iter(group.averages))).get(0)
+def _dimension(run: SavedRun, group: Scope) -> float | None:
+    """The mean of those parts of the benchmark's average that lie in the group."""
+    top = run.scopes.get(benchmark_of(group))
+    average = next(iter(top.averages.values()), None) if top else None
+    values = [
+        run.scores[scope][metric].value
+        for scope, metric in (average.parts if average else ())
+        if scope in run.scores and metric in run.scores[scope].metrics
+        if run.scopes[scope].tasks.keys() <= group.tasks.keys()
+    ]
+    return fmean(values) if values else None
+
+
+def _group_series(runs: Sequence[SavedRun], top: Scope, group: Scope, name: str) -> Series:
+    if name in top.averages:
+        values = {place: _dimension(run, group) for place, run in enumerate(runs)}
+    else:
+        values = {place: each.value for place, each in _across(runs, group, name).items()}
+    return Series(short_name(group), [Point(x, y) for x, y in values.items() if y is not None])
 
 
 def _radar(title: str, groups: Sequence[Scope], runs: Mapping[str, SavedRun]) -> Radar:
@@ -103,18 +118,18 @@ def _radar(title: str, groups: Sequence[Scope], runs: Mapping[str, SavedRun]) ->
         return round(x + reach * math.sin(angle), 1), round(y - reach * math.cos(angle), 1)
 
     def spoke(number: int, group: Scope) -> Spoke:
-        own = _average(next(iter(runs.values())), group)
+        own = _dimension(next(iter(runs.values())), group)
         side = at(number, 1)[0] - Radar.centre[0]
         anchor = "middle" if abs(side) < 1 else "start" if side > 0 else "end"
-        value = f"{own.value:.1%}" if own else "not run"
+        value = "not run" if own is None else f"{own:.1%}"
         label = at(number, 1.24 if anchor == "middle" else 1.12)
         return Spoke(short_name(group), value, at(number, 1), label, anchor)
 
     def curve(label: str, run: SavedRun) -> Curve:
         dots = tuple(
-            Dot(*at(number, own.value), f"{label}, {short_name(group)}: {own.value:.1%}")
+            Dot(*at(number, own), f"{label}, {short_name(group)}: {own:.1%}")
             for number, group in enumerate(groups)
-            if (own := _average(run, group))
+            if (own := _dimension(run, group)) is not None
         )
         shape = " ".join(f"{dot.x},{dot.y}" for dot in dots)
         return Curve(label, shape, shape, dots)

@@ -1,8 +1,9 @@
 """The page's scores: a tile for each benchmark, and rows of intervals on a common axis."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pytest_edueval.core.metrics import Metric
 from pytest_edueval.core.outline import Scope
@@ -10,14 +11,13 @@ from pytest_edueval.core.records import Outcome
 from pytest_edueval.report.axes import Axis, axis_over
 from pytest_edueval.report.comparison import change_interval_text, direction
 from pytest_edueval.report.scopes import (
-    RATES,
     benchmark_of,
     headline,
     in_tree_order,
     is_side_view,
     short_name,
 )
-from pytest_edueval.report.table import metrics_to_show, scopes_to_show
+from pytest_edueval.report.table import metrics_to_show, scopes_to_show, values_of
 from pytest_edueval.report.text import change_text, estimate_text, interval_text, p_text
 from pytest_edueval.results.loading import SavedRun
 from pytest_edueval.results.paired import Comparison, Difference
@@ -67,8 +67,8 @@ class Reading:
     def evidence(self) -> str:
         if (found := self.difference) is None:
             return ""
-        p = "" if found.p_two_sided is None else f", p {p_text(found.p_two_sided)}"
-        return change_interval_text(found, self.metric) + p
+        p = p_text(found.p_two_sided)
+        return change_interval_text(found, self.metric) + (p and f", p {p}")
 
     @property
     def marks(self) -> tuple[float | None, ...]:
@@ -78,16 +78,24 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Panel:
-    scope: Scope
-    rows: Sequence[Reading]
-    folded: dict[str, Sequence[Reading]]
-    """Rows that open on request, by their title."""
-    axis: Axis
+class Rows:
+    title: str
+    readings: Sequence[Reading]
+
+    @cached_property
+    def axis(self) -> Axis:
+        return axis_over(mark for row in self.readings if row.is_rate for mark in row.marks)
 
     def axis_of(self, row: Reading) -> Axis:
-        """Rates share the panel's axis, and any other metric has its own."""
+        """Rates share an axis, and any other metric has its own."""
         return self.axis if row.is_rate else axis_over(row.marks, steps=2)
+
+
+@dataclass(frozen=True)
+class Panel:
+    main: Rows
+    folded: Sequence[Rows]
+    """These open on request."""
 
 
 @dataclass(frozen=True)
@@ -119,29 +127,30 @@ def panels_of(run: SavedRun, comparison: Comparison | None) -> Iterator[Panel]:
     scored = [scope for scope in in_tree_order(run.scores, run.scopes) if not scope.alias]
     for top in (scope for scope in scored if scope.kind == "benchmark"):
         own = [s for s in scored if s.kind != "family" and benchmark_of(s) == top.name]
-        shown = scopes_to_show(run.scopes, [scope.name for scope in own])
-        names = {scope.name for scope in shown}
-        tasks = [scope for scope in own if scope.kind == "task" and scope.name not in names]
-        views = [scope for scope in own if is_side_view(scope)]
-        rows, task_rows, view_rows = (
-            [row for scope in scopes for row in _readings(run, comparison, scope, shown)]
-            for scopes in (shown, tasks, views)
-        )
-        folded = {f"{len(tasks)} tasks": task_rows, f"{len(views)} breakdowns": view_rows}
-        rates = (row for row in (*rows, *task_rows, *view_rows) if row.is_rate)
-        axis = axis_over(mark for row in rates for mark in row.marks)
-        if rows:
-            yield Panel(top, rows, {title: each for title, each in folded.items() if each}, axis)
+        if (panel := _panel(run, comparison, own)).main.readings:
+            yield panel
 
 
-def _readings(
-    run: SavedRun, comparison: Comparison | None, scope: Scope, shown: Sequence[Scope]
-) -> list[Reading]:
-    own = run.scores[scope.name]
-    names = metrics_to_show(scope, {n: each.value for n, each in own.metrics.items()}, shown)
-    if scope is shown[0]:
-        names += [rate for rate in RATES if rate in own.metrics and own[rate].value]
-    return [_reading(run, comparison, scope, name) for name in names]
+def _panel(run: SavedRun, comparison: Comparison | None, scopes: Sequence[Scope]) -> Panel:
+    """`scopes` are those of one benchmark, which comes first."""
+    top, shown = scopes[0], scopes_to_show(run.scopes, [scope.name for scope in scopes])
+
+    def readings(chosen: Iterable[Scope]) -> list[Reading]:
+        return [
+            _reading(run, comparison, scope, name)
+            for scope in chosen
+            for name in metrics_to_show(scope, values_of(run.scores[scope.name]), shown)
+        ]
+
+    main = readings(shown)
+    seen = {row.name for row in main if row.scope is shown[0]}
+    others = [name for name in run.scores[top.name].metrics if name not in seen]
+    folded = (
+        Rows("More tasks", readings(s for s in scopes if s.kind == "task" and s not in shown)),
+        Rows("Breakdowns", readings(filter(is_side_view, scopes))),
+        Rows("More metrics", [_reading(run, comparison, top, name) for name in others]),
+    )
+    return Panel(Rows(top.name, main), [each for each in folded if each.readings])
 
 
 def _reading(run: SavedRun, comparison: Comparison | None, scope: Scope, name: str) -> Reading:

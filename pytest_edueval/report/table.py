@@ -63,7 +63,8 @@ def metrics_to_show(
         for wider in shown
     )
     if is_uniform(scope) and scope.kind != "family" and not covered:
-        others = [name for name in measured if name not in RATES]
+        details = {metric.name for metric in scope.metrics.values() if metric.detail}
+        others = [name for name in measured if name not in (*RATES, *details)]
         macro = MACRO_ACCURACY.name
         if scope.kind != "benchmark" or isclose(
             measured.get(macro, 0), measured.get("accuracy", 0)
@@ -72,6 +73,10 @@ def metrics_to_show(
     else:
         others = ["accuracy"] if scope.kind == "benchmark" and "accuracy" in measured else []
     return list(dict.fromkeys([first, *others]))
+
+
+def values_of(scores: ScopeScores) -> dict[str, float]:
+    return {name: each.value for name, each in scores.metrics.items()}
 
 
 def score_grid(
@@ -86,7 +91,7 @@ def score_grid(
     rows = []
     for scope in shown:
         own = scores[scope.name]
-        names = metrics_to_show(scope, {n: each.value for n, each in own.metrics.items()}, shown)
+        names = metrics_to_show(scope, values_of(own), shown)
         if scope.name in in_full:
             names += [
                 name for name in own.metrics if name not in (*names, *RATES, MACRO_ACCURACY.name)

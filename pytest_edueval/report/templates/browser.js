@@ -8,6 +8,7 @@ const byId = (id) => document.getElementById(id);
 const { texts, tasks, scopes, items } = JSON.parse(byId("data").textContent);
 const controls = Object.fromEntries(["search", "outcome", "task", "flipped"].map((id) => [id, byId(id)]));
 const text = (number) => texts[number ?? 0];
+const preview = (number) => text(number).slice(0, PREVIEW_LENGTH);
 const commas = (number) => number.toLocaleString("en");
 
 // How many prompts open with each text. One that many share, such as examples, is not searched.
@@ -64,11 +65,12 @@ function showFrom(start) {
 
 function row(item, open) {
   const { outcome, answer, scores } = item.now;
+  const change = item.flip && item.was.answer ? `${preview(item.was.answer)} → ` : "";
   const summary = element("summary", "",
     item.flip ? tag(outcome === "right" ? "right" : "wrong", item.flip) : tag(outcome),
     element("code", "", item.id),
-    element("span", "question", text(item.question).slice(0, PREVIEW_LENGTH)),
-    element("span", "answer quiet", (outcome === "scored" && scores) || text(answer).slice(0, PREVIEW_LENGTH)));
+    element("span", "question", preview(item.question)),
+    element("span", "answer quiet", (outcome === "scored" && scores) || change + preview(answer)));
   if (item.flip) summary.firstChild.classList.add("solid");
   const node = element("details", "item", summary);
   const fill = () => node.childElementCount === 1 && node.append(detail(item));
