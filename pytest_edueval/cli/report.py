@@ -1,14 +1,19 @@
 """`edueval report`: saved runs as one page, or as a summary for a pull request."""
 
+import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from pytest_edueval.core.errors import DataError
+from pytest_edueval.core.hashing import plain
 from pytest_edueval.report.document import show
 from pytest_edueval.report.markdown import run_summary
 from pytest_edueval.report.page import write_page
 from pytest_edueval.report.rendering import write_report
-from pytest_edueval.results.loading import load_run
+from pytest_edueval.report.text import printable
+from pytest_edueval.results.loading import SavedRun, load_run
 
 _PAGE = Path("edueval-report.html")
 
@@ -22,7 +27,7 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
         "--baseline",
         type=Path,
         metavar="RUN",
-        help="what to compare the last run with (default: the first, of several)",
+        help="what to compare the last run with (default: its own baseline, else the first RUN)",
     )
     parser.add_argument("--format", choices=("html", "markdown"))
     parser.add_argument(
@@ -36,8 +41,7 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
 
 def run(options: Namespace) -> int:
     runs = [load_run(path) for path in options.runs]
-    first = runs[0] if len(runs) > 1 else None
-    baseline = load_run(options.baseline) if options.baseline else first
+    baseline = load_run(options.baseline) if options.baseline else _usual_baseline(runs)
     out: Path | None = options.out
     if (options.format or ("markdown" if out and out.suffix == ".md" else "html")) == "html":
         write_page(runs, out or _PAGE, baseline)
@@ -47,3 +51,15 @@ def run(options: Namespace) -> int:
     else:
         show(run_summary(runs[-1], baseline))
     return 0
+
+
+def _usual_baseline(runs: Sequence[SavedRun]) -> SavedRun | None:
+    """The one that judged the last run's gates, if it is still there; or else the first run."""
+    if recorded := runs[-1].results.get("baseline"):
+        with suppress(DataError):
+            baseline = load_run(Path(recorded["path"]))
+            if plain(baseline.model) == recorded["model"]:
+                return baseline
+        moved = f"the baseline is no longer at {recorded['path']}. Name it with --baseline."
+        print(printable(f"note: {moved}"), file=sys.stderr)
+    return runs[0] if len(runs) > 1 else None
