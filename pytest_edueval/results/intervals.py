@@ -42,7 +42,7 @@ def mean_interval(
         shrunk = (n * rate + 1) / (n + 2)
         two_valued = all(value in (low, high) for value in values)
         trials = n if two_valued else n * max(1.0, shrunk * (1 - shrunk) / variance)
-        bottom, top = wilson(rate, trials, _z(level))
+        bottom, top = wilson(rate, trials, z_score(level))
         return low + bottom * (high - low), low + top * (high - low)
     if n < 1.5:
         return low, high
@@ -73,7 +73,7 @@ def change_interval(
     # Tango's interval, for as many pairs as make whole flips vary as little as these changes do.
     # One imagined flip each way keeps a few small changes from looking certain.
     pairs = n * (n * (moved - mean**2) + 2) / (squares + 2)
-    low, high = tango((moved + mean) / 2, (moved - mean) / 2, pairs, _z(level))
+    low, high = tango((moved + mean) / 2, (moved - mean) / 2, pairs, z_score(level))
     return low * reach, high * reach
 
 
@@ -128,5 +128,5 @@ def _moments(values: Sequence[float], weights: Sequence[float]) -> tuple[float, 
     return mean, n, squares * (n / total) ** 2
 
 
-def _z(level: float) -> float:
+def z_score(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2)

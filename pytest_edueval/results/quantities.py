@@ -38,9 +38,9 @@ class Quantity:
 
     def added_by(self, task: TaskName, item: ItemScore, before: ItemScore | None) -> float | None:
         """None if the item, or its partner in the baseline, lacks a score."""
-        total = 0.0
+        total, earlier = 0.0, before.values if before else {}
         for part in self.parts[task]:
-            centre = (before and before.values.get(part.metric)) if self.paired else part.centre
+            centre = earlier.get(part.metric) if self.paired else part.centre
             if centre is None or part.metric not in item.values:
                 return None
             total += part.weight * (item.values[part.metric] - centre)
