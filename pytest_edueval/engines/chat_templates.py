@@ -1,6 +1,7 @@
 """The `chat_template` setting: a built-in format's name, a Jinja file, or a template itself."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from pytest_edueval.core.errors import UsageError, suggest
@@ -127,6 +128,15 @@ def resolve_template(setting: str | None) -> str | None:
 
 def built_in(template: str | None) -> ChatFormat | None:
     return next((each for each in BUILT_IN.values() if each.template == template), None)
+
+
+def with_fixed_date(template: str) -> str:
+    """Some templates write today's date into the prompt, which would change scores every day."""
+    if "strftime_now" not in template:
+        return template
+    day = datetime(2025, 1, 1)
+    filled = "".join(f" | replace('%{code}', '{day:%{code}}')" for code in "aAbBdmyYHIMSp")
+    return f"{{% macro strftime_now(form) %}}{{{{ form{filled} }}}}{{% endmacro %}}{template}"
 
 
 def _checked(template: str, where: str) -> str:

@@ -96,12 +96,16 @@ def find_checkpoint(
     if not model.commit and not any(p.suffix in _WEIGHTS for p in Path(model.location).iterdir()):
         raise UsageError(f"{model.location} holds no weights.")
     if tokenizer:
-        words = _find("tokenizer", tokenizer, base, None, (_TOKENIZER_CONFIG, "tokenizer.json"))
+        words = find_tokenizer(tokenizer, base)
     elif tuned and not tuned.commit and Path(tuned.location, _TOKENIZER_CONFIG).exists():
         words = tuned
     else:
         words = model
     return Checkpoint(model, words, tuned)
+
+
+def find_tokenizer(name: str, base: Path) -> Source:
+    return _find("tokenizer", name, base, None, (_TOKENIZER_CONFIG, "tokenizer.json"))
 
 
 def _find(

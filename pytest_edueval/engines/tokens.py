@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -16,12 +15,11 @@ from pytest_edueval.core.requests import (
     Reply,
     Sampling,
 )
-from pytest_edueval.engines.chat_templates import BUILT_IN, built_in
+from pytest_edueval.engines.chat_templates import BUILT_IN, built_in, with_fixed_date
 
 Ids = list[int]
 _TAIL_CHARS = 48
-# Some templates write the date into the prompt, which would change the scores every day.
-_TEMPLATE_DATE = datetime(2025, 1, 1)
+_SEAM_CHARS, _SEAM_TOKENS = 192, 4
 
 
 @dataclass(frozen=True)
@@ -79,18 +77,20 @@ class Codec:
         self._hidden = {*tokenizer.all_special_ids, *(i for i in added if added[i].special)}
         self._hidden -= {i for i in added if str(added[i]) in (THINK_OPEN, THINK_CLOSE)}
         self._after_tail = lru_cache(maxsize=4096)(self._after)
+        self._encode_stem = lru_cache(maxsize=64)(self._encode)
+        self._previous = ""
 
     def for_scoring(self, request: OptionsRequest) -> Scoring:
         text, options = self._render(request.prompt), request.options
         if self._seq2seq:
-            context = self._dress(self._encode(text), request.prompt)
+            context = self._dress(self._encode_prompt(text), request.prompt)
             endings = [self._encode(option.strip()) for option in options]
         else:
             if isinstance(request.prompt, str):
                 # Tokenizers join a space to the word after it, so it belongs to the option.
                 gap = text[len(text.rstrip()) :]
                 text, options = text.rstrip(), tuple(gap + option for option in options)
-            bare = self._encode(text)
+            bare = self._encode_prompt(text)
             endings = [self._ending(text, bare, option) for option in options]
             context = self._dress(bare, request.prompt)
         if not all(endings):
@@ -100,7 +100,7 @@ class Codec:
 
     def for_generation(self, request: GenerateRequest) -> Generation:
         text, raw = self._render(request.prompt), isinstance(request.prompt, str)
-        prompt = self._dress(self._encode(text), request.prompt)
+        prompt = self._dress(self._encode_prompt(text), request.prompt)
         self._check_fit(len(prompt) + (0 if self._seq2seq else 1))
         limit = request.sampling.max_tokens
         if self._window:
@@ -170,11 +170,11 @@ class Codec:
                 f"{', '.join(BUILT_IN)}. The first is for base models."
             )
         messages = [{"role": message.role, "content": message.content} for message in prompt]
-        defaults = {"add_generation_prompt": True, "strftime_now": _TEMPLATE_DATE.strftime}
-        arguments = {**defaults, **self._template_args, "tokenize": False}
+        arguments = {"add_generation_prompt": True, **self._template_args, "tokenize": False}
         try:
+            template = with_fixed_date(self._tokenizer.get_chat_template(self._template))
             render = self._tokenizer.apply_chat_template
-            return str(render(messages, chat_template=self._template, **arguments))
+            return str(render(messages, chat_template=template, **arguments))
         except Exception as error:  # a template may raise anything
             raise EngineError(f"the chat template failed: {explain(error)}") from error
 
@@ -189,6 +189,21 @@ class Codec:
             if start is not None:
                 return [start]
         raise EngineError("the prompt is empty.")
+
+    def _encode_prompt(self, text: str) -> Ids:
+        """The tokens of `text`, with the lines that it shares with the last one encoded only once.
+
+        The rest is encoded from a little way back, and joined on where both encodings agree.
+        """
+        shared = text[: common_length(self._previous, text)]
+        stem, self._previous = shared[: shared.rfind("\n") + 1], text
+        if len(stem) > 3 * _SEAM_CHARS:
+            start, seam = self._encode_stem(stem), self._encode_stem(stem[-_SEAM_CHARS:])
+            rest = self._encode(text[len(stem) - _SEAM_CHARS :])
+            joint, overlap = len(seam) - _SEAM_TOKENS, 3 * _SEAM_TOKENS
+            if start[-overlap:] == seam[-overlap:] and rest[:joint] == seam[:joint]:
+                return start[:-_SEAM_TOKENS] + rest[joint:]
+        return self._encode(text)
 
     def _ending(self, text: str, ids: Ids, option: str) -> Ids:
         """The tokens of `option` where it follows `text`."""
@@ -215,3 +230,9 @@ class Codec:
     def _decode(self, ids: Sequence[int]) -> str:
         shown = [token for token in ids if token not in self._hidden]
         return str(self._tokenizer.decode(shown, clean_up_tokenization_spaces=False))
+
+
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """For how long two texts, or two lists of tokens, start alike."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))

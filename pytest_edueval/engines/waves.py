@@ -2,8 +2,11 @@
 
 import asyncio
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
+from functools import partial
+from queue import SimpleQueue
 from typing import Any
 
 from pytest_edueval.core import background
@@ -20,6 +23,7 @@ Answer = Reply | OptionScores | int | Exception | None
 Serve = Callable[[Sequence[Request], threading.Event], Iterator[tuple[int, Answer]]]
 
 _Waiting = tuple[Request, asyncio.Future[Any]]
+_Call = tuple[Callable[[], object], Future[Any]]
 # Turns of the loop from one answer to the next request: enough for a few nested coroutines.
 _QUIET_TURNS = 12
 
@@ -36,10 +40,21 @@ class Waves:
         self._waiting: list[_Waiting] = []
         self._driver: asyncio.Task[None] | None = None
         self._stop = threading.Event()
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="edueval-engine")
+        self._calls: SimpleQueue[_Call | None] | None = None
 
     async def submit(self, request: Request) -> Any:
         return await background.hop(self._submit(request))
+
+    async def call(self, function: Callable[[], object]) -> Any:
+        """Run something else on the thread that serves, such as loading the model."""
+        if self._calls is None:
+            self._calls = calls = SimpleQueue()
+            # A daemon, unlike an executor's thread, lets the process exit if the model hangs.
+            threading.Thread(target=_work, args=[calls], name="edueval-engine", daemon=True).start()
+            weakref.finalize(self, calls.put, None).atexit = False
+        future: Future[Any] = Future()
+        self._calls.put((function, future))
+        return await asyncio.wrap_future(future)
 
     async def close(self) -> None:
         await background.hop(self._close())
@@ -65,8 +80,7 @@ class Waves:
             failure: BaseException | None = None
             if wave and not self._stop.is_set():
                 [failure] = await asyncio.gather(
-                    loop.run_in_executor(self._thread, self._run, wave, loop),
-                    return_exceptions=True,
+                    self.call(partial(self._run, wave, loop)), return_exceptions=True
                 )
             for _, future in wave:
                 _answer(future, failure or RuntimeError("the engine was closed"))
@@ -83,6 +97,16 @@ class Waves:
     def _run(self, wave: list[_Waiting], loop: asyncio.AbstractEventLoop) -> None:
         for position, answer in self._serve([request for request, _ in wave], self._stop):
             loop.call_soon_threadsafe(_answer, wave[position][1], answer)
+
+
+def _work(calls: SimpleQueue[_Call | None]) -> None:
+    while call := calls.get():
+        if call[1].set_running_or_notify_cancel():
+            try:
+                call[1].set_result(call[0]())
+            except BaseException as error:
+                call[1].set_exception(error)
+        del call  # it refers to the engine, which could then never be collected
 
 
 def _answer(future: asyncio.Future[Any], answer: Answer | BaseException) -> None:

@@ -40,7 +40,11 @@ def _wrap(core, bos, template=None):
             single="<s> $A", special_tokens=[("<s>", 0)]
         )
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=core, bos_token="<s>", eos_token="</s>", chat_template=template
+        tokenizer_object=core,
+        bos_token="<s>",
+        eos_token="</s>",
+        unk_token="<unk>",
+        chat_template=template,
     )
 
 
@@ -77,26 +81,35 @@ def save_checkpoint(folder, model=None, tokenizer=None):
     return folder
 
 
-def recite(model, tokenizer, scripts):
-    """Make the model continue each prompt of `scripts` with its text, and then end."""
-    wholes = [
-        (tokenizer.encode(prompt), [*tokenizer.encode(text, add_special_tokens=False), 1])
-        for prompt, text in scripts.items()
-    ]
-    state = {}
+def reciter(*chains, **overrides):
+    """A Llama and its tokenizer. After each piece of a chain it writes the next, and then ends.
 
-    def steer(module, args, kwargs, output):
-        ids = kwargs["input_ids"]
-        if ids.shape[1] > 1:
-            state["left"] = [
-                list(next(text for prompt, text in wholes if row[-len(prompt) :] == prompt))
-                for row in ids.tolist()
-            ]
-        for row, left in enumerate(state["left"]):
-            output.logits[row, -1, left.pop(0) if left else 1] += 1e4
+    Only the last token counts, so a piece must not come twice.
+    """
+    tokenizer = byte_tokenizer()
+    tokenizer.add_tokens([piece for chain in chains for piece in chain if len(piece) > 1])
+    size = len(tokenizer)
+    model = tiny_model(vocab_size=size, hidden_size=320, num_hidden_layers=1, **overrides)
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            weight.fill_("norm" in name)
+        model.model.embed_tokens.weight.copy_(torch.eye(size, 320))
+        for chain in chains:
+            ids = [*tokenizer.encode("".join(chain)), tokenizer.eos_token_id]
+            model.lm_head.weight[ids[1:], ids[:-1]] = 1
+    return model, tokenizer
 
-    model.register_forward_hook(steer, with_kwargs=True)
-    return model
+
+def watch(model, action=lambda ids: None):
+    """The shapes of the model's inputs, as they come. `action` may raise, as a device would."""
+    shapes = []
+
+    def look(module, args):
+        action(args[0])
+        shapes.append(tuple(args[0].shape))
+
+    model.get_input_embeddings().register_forward_pre_hook(look)
+    return shapes
 
 
 def together(engine, method, calls, **keywords):
@@ -116,3 +129,22 @@ def reference_logprob(model, context, ending):
         logits = model(input_ids=torch.tensor([context + ending]), use_cache=False).logits[0]
     logprobs = logits.float().log_softmax(-1)
     return sum(logprobs[len(context) - 1 + n, token].item() for n, token in enumerate(ending))
+
+
+def reference_reply(model, prompt, count, end=1):
+    """Greedy decoding by the textbook: the whole sequence again for each token."""
+    ids = list(prompt)
+    with torch.no_grad():
+        while len(ids) < len(prompt) + count and ids[len(prompt) :][-1:] != [end]:
+            logits = model(input_ids=torch.tensor([ids]), use_cache=False).logits
+            ids.append(int(logits[0, -1].argmax()))
+    return ids[len(prompt) :]
+
+
+def numbered_tokenizer(size=263):
+    """Token N is the word "tN", so that a reply shows each token that a random model chose."""
+    return word_tokenizer([f"t{n}" for n in range(len(SPECIAL), size)])
+
+
+def numbered_text(ids):
+    return " ".join(f"t{n}" for n in ids if n >= len(SPECIAL))

@@ -32,25 +32,30 @@ class Budgets:
     packed: Budget
     plain: Budget
     generation: Budget
+    rolling: Budget
 
 
 def choose_budgets(model: Any, batch_size: int | str) -> Budgets:
-    if isinstance(batch_size, int):
-        return Budgets(*(Budget(sequences=batch_size) for _ in range(3)))
     config = model.config.get_text_config(decoder=True)
     hidden = getattr(config, "hidden_size", None) or 4096
     layers = getattr(config, "num_hidden_layers", None) or 32
     heads = getattr(config, "num_attention_heads", None) or 1
-    shared = (getattr(config, "num_key_value_heads", None) or heads) / heads
+    shared_heads = getattr(config, "num_key_value_heads", None) or heads
+    head_size = getattr(config, "head_dim", None) or hidden / heads
     width = model.dtype.itemsize
-    activations, cache = 24 * hidden * width, 2 * layers * hidden * shared * width
+    activations, cache = 24 * hidden * width, 2 * layers * shared_heads * head_size * width
     free, cpu = _spare_bytes(model), model.device.type == "cpu"
+    # Attention in a packed row is quadratic in its length, and the rest is linear: it should be
+    # just long enough to keep the matrix products efficient.
+    packed = min(max(384, hidden // 2) if cpu else 2048, free / (activations + cache))
+    if isinstance(batch_size, int):
+        given = (Budget(sequences=batch_size) for _ in range(3))
+        return Budgets(Budget(packed, batch_size), *given)
     return Budgets(
-        # Attention in a packed row is quadratic in its length, and the rest is linear: it should
-        # be just long enough to keep the matrix products efficient.
-        packed=Budget(min(max(384, hidden // 2) if cpu else 2048, free / (activations + cache))),
+        packed=Budget(packed),
         plain=Budget(min(2048 if cpu else 32768, free / (activations + 4 * config.vocab_size))),
         generation=Budget(free / (activations + cache), 32 if cpu else 256),
+        rolling=Budget(free / cache - packed, 64 if cpu else 256),
     )
 
 
@@ -78,11 +83,9 @@ def run_batches(
         try:
             results = run(batch)
         except Exception as error:  # a model may raise anything
-            full = _is_out_of_memory(error)
             if count == 1:
-                what = f"out of memory on {cost} tokens" if full else "the model failed"
-                results = [EngineError(f"{what}: {explain(error)}")]
-            elif full:
+                results = [blame(error, cost)]
+            elif is_out_of_memory(error):
                 budget.tokens, suspects = min(budget.tokens, cost // 2), count - 1
             else:
                 suspects = count // 2
@@ -95,7 +98,13 @@ def run_batches(
             torch.cuda.empty_cache()
 
 
-def _is_out_of_memory(error: Exception) -> bool:
+def blame(error: Exception, tokens: int) -> EngineError:
+    """The error of a job that failed with no other beside it."""
+    what = f"out of memory on {tokens} tokens" if is_out_of_memory(error) else "the model failed"
+    return EngineError(f"{what}: {explain(error)}")
+
+
+def is_out_of_memory(error: Exception) -> bool:
     if isinstance(error, MemoryError | torch.cuda.OutOfMemoryError):
         return True
     return any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)

@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 import torch
 
 from pytest_edueval.core.requests import Reply
+from pytest_edueval.engines.huggingface.logits import require_numbers
+from pytest_edueval.engines.huggingface.padding import pad
 from pytest_edueval.engines.tokens import Codec, Generation, Ids
 
 
@@ -19,6 +21,13 @@ class Stream:
         self.random = random.Random(job.sampling.seed)
         self._codec = codec
         self._ends = job.ends.union(ends)
+
+    def __len__(self) -> int:
+        return len(self.job.prompt) + len(self.output)
+
+    @property
+    def tokens(self) -> Ids:
+        return self.job.prompt + self.output
 
     def add(self, token: int) -> None:
         if self.done:
@@ -39,21 +48,31 @@ def distribution_of(job: Generation) -> tuple[float, float, float]:
     return job.sampling.temperature, job.sampling.top_p, job.sampling.repetition_penalty
 
 
-def next_tokens(
-    logits: torch.Tensor, seen: torch.Tensor, streams: Sequence[Stream]
+def advance(
+    streams: Sequence[Stream], logits: torch.Tensor, seen: torch.Tensor | None = None
 ) -> torch.Tensor:
-    """One token for each stream. `seen` holds the tokens that a repetition penalty applies to."""
+    """Add a token to each stream. A repetition penalty applies to `seen`, or else to all of it."""
+    tokens = _choose(streams, logits, seen)
+    for stream, token in zip(streams, tokens.tolist(), strict=True):
+        stream.add(token)
+    return tokens
+
+
+def _choose(
+    streams: Sequence[Stream], logits: torch.Tensor, seen: torch.Tensor | None
+) -> torch.Tensor:
     temperature, top_p, penalty = distribution_of(streams[0].job)
     logits = logits.float()
     if penalty != 1:
+        if seen is None:
+            seen, _ = pad([stream.tokens for stream in streams], logits.device)
         seen = seen.to(logits.device)
         before = logits.gather(1, seen)
         logits = logits.scatter(
             1, seen, torch.where(before < 0, before * penalty, before / penalty)
         )
     best, tokens = logits.max(-1)
-    if not best.isfinite().all():
-        raise ValueError("its logits are not numbers: weights may be damaged, or overflow")
+    require_numbers(best[:, None])
     if temperature == 0:
         return tokens
     chances = ((logits - best[:, None]) / temperature).softmax(-1)

@@ -46,6 +46,9 @@ class HfEngine(Engine):
         self._runner: Runner | None = None
         self._failure: str | None = None
 
+    async def start(self) -> None:
+        await self._waves.call(self._loaded)
+
     async def generate(self, request: GenerateRequest) -> Reply:
         return cast(Reply, await self._waves.submit(request))
 
@@ -69,6 +72,9 @@ class HfEngine(Engine):
     def _serve(
         self, requests: Sequence[Request], stop: threading.Event
     ) -> Iterator[tuple[int, Answer]]:
+        return self._loaded().serve(requests, stop)
+
+    def _loaded(self) -> Runner:
         if self._runner is None and self._failure is None:
             try:
                 from pytest_edueval.engines.huggingface.runner import Runner
@@ -78,7 +84,7 @@ class HfEngine(Engine):
                 self._failure = f"cannot load {self.spec}: {explain(error)}"
         if self._runner is None:
             raise FatalEngineError(self._failure)
-        return self._runner.serve(requests, stop)
+        return self._runner
 
 
 class CheckpointEngine(HfEngine):

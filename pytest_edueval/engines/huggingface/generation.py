@@ -1,4 +1,4 @@
-"""Generating in padded batches, with the model's own `generate` and none of its own defaults."""
+"""The plain way to generate: padded batches, through `generate` without the model's defaults."""
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +10,7 @@ from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteria
 
 from pytest_edueval.core.requests import Reply
 from pytest_edueval.engines.huggingface.architecture import Architecture
-from pytest_edueval.engines.huggingface.decoding import Stream, distribution_of, next_tokens
+from pytest_edueval.engines.huggingface.decoding import Stream, advance, distribution_of
 from pytest_edueval.engines.huggingface.padding import by_length, pad
 from pytest_edueval.engines.tokens import Codec, Generation
 
@@ -62,7 +62,7 @@ class Generator:
 
     def _generate(self, ids: torch.Tensor, mask: torch.Tensor, streams: list[Stream]) -> None:
         def choose(seen: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            tokens = self._advance(logits, seen, streams)
+            tokens = advance(streams, logits, seen)
             return torch.full_like(logits, -torch.inf).scatter_(1, tokens[:, None], 0)
 
         def finished(seen: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
@@ -83,15 +83,8 @@ class Generator:
         while not (all(stream.done for stream in streams) or self._stop.is_set()):
             mask = torch.ones_like(ids)
             logits = self._model(input_ids=ids, attention_mask=mask, use_cache=False).logits
-            tokens = self._advance(logits[:, -1], ids, streams)
+            tokens = advance(streams, logits[:, -1])
             ids = torch.cat([ids, tokens[:, None].to(ids.device)], dim=1)
-
-    @staticmethod
-    def _advance(logits: torch.Tensor, seen: torch.Tensor, streams: list[Stream]) -> torch.Tensor:
-        tokens = next_tokens(logits, seen, streams)
-        for stream, token in zip(streams, tokens.tolist(), strict=True):
-            stream.add(token)
-        return tokens
 
     @contextmanager
     def _neutral_defaults(self) -> Iterator[None]:

@@ -51,6 +51,8 @@ def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings, workers: int) 
             f"the checkpoint lacks {_some(missing)}, which would be left random."
             + (f" It has unused {_some(extra)}." if (extra := report["unexpected_keys"]) else "")
         )
+    if not checkpoint.model.commit:
+        _own_weights(model)
     tokenizer = load_tokenizer(checkpoint.tokenizer, trust)
     if checkpoint.adapter:
         model = _add_adapter(model, checkpoint.adapter)
@@ -61,6 +63,13 @@ def load_tokenizer(source: Source, trust: bool) -> Any:
     return transformers.AutoTokenizer.from_pretrained(
         source.location, revision=source.commit, trust_remote_code=trust
     )
+
+
+def _own_weights(model: Any) -> None:
+    """On a CPU, weights stay mapped to their file, and would change if a trainer wrote over it."""
+    for weight in model.parameters():
+        if type(weight) is torch.nn.Parameter and weight.device.type == "cpu":
+            weight.data = weight.data.clone()
 
 
 def _device(wanted: str) -> str:

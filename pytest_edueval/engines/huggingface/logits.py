@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from pytest_edueval.core.errors import EngineError
 from pytest_edueval.engines.tokens import Ids, Scoring
 
 
@@ -42,6 +43,13 @@ def rows_of(request: int, scoring: Scoring) -> list[Row]:
     for position, (*extra, last) in enumerate(scoring.options):
         rows.setdefault(tuple(extra), Row(request, scoring.context, extra)).options[position] = last
     return list(rows.values())
+
+
+def require_numbers(logits: torch.Tensor) -> None:
+    if not logits.amax(-1).isfinite().all():
+        raise EngineError(
+            "its logits are not numbers. Its weights may be damaged, or overflow in this dtype."
+        )
 
 
 def read_scores(rows: Sequence[Row], logits: torch.Tensor) -> list[dict[int, float]]:

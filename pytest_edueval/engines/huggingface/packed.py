@@ -1,36 +1,49 @@
-"""The tuned way to score: sequences as a prefix tree, packed into one row with no padding.
+"""The tuned way to read prompts: as a prefix tree, packed into one row with no padding.
 
 Each sequence adds only the tokens that it does not share with the one before. A mask lets every
 token see its own ancestors in the tree, and position ids give its depth. Between passes, the
 keys and values of the last sequence are kept, so a prefix outlives the batch that computed it.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import torch
 from transformers import DynamicCache
 
 from pytest_edueval.engines.huggingface.architecture import Architecture
-from pytest_edueval.engines.huggingface.logits import Row, precise_head, read_scores
-from pytest_edueval.engines.tokens import Ids
+from pytest_edueval.engines.huggingface.logits import (
+    Row,
+    precise_head,
+    read_scores,
+    require_numbers,
+)
+from pytest_edueval.engines.tokens import Ids, common_length
+
+J = TypeVar("J")
+Layers = list[tuple[torch.Tensor, torch.Tensor]]
+"""The keys and the values of each layer, shaped (rows, heads, tokens, head size)."""
 
 _FAMILY_TOKENS = 32
 
 
-class PackedScorer:
+@dataclass(frozen=True)
+class Pass:
+    logits: torch.Tensor
+    """Every row's reads, one after another."""
+    layers: Layers
+    paths: list[torch.Tensor]
+    """For each row, where its tokens are in `layers`."""
+
+
+class PrefixTree:
     def __init__(self, model: Any, architecture: Architecture) -> None:
         self._model = model
         self._architecture = architecture
+        self._piece = 1024 if model.device.type == "cpu" else 4096
         self._kept: Ids = []
-        self._layers: list[tuple[torch.Tensor, torch.Tensor]] = []
-
-    def order(self, rows: Sequence[Row]) -> list[Row]:
-        """Rows that start alike come together. Otherwise they keep their order, as tests do."""
-        families: dict[tuple[int, ...], list[Row]] = {}
-        for row in rows:
-            families.setdefault(tuple(row.context[:_FAMILY_TOKENS]), []).append(row)
-        return [row for family in families.values() for row in family]
+        self._layers: Layers = []
 
     def costs(self, rows: Iterable[Row]) -> Iterator[int]:
         total = 0
@@ -38,19 +51,27 @@ class PackedScorer:
             total += len(row) - shared
             yield total
 
-    def run(self, rows: Sequence[Row]) -> list[dict[int, float]]:
+    def read(self, rows: Sequence[Row]) -> Pass:
+        # A mask is quadratic in the tokens of a pass, so a long prompt goes in piece by piece.
+        first, shared = next(self._branches(rows))
+        for end in range(shared + self._piece, len(first.context), self._piece):
+            self._read([Row(first.request, first.context[:end], [])])
+        return self._read(rows)
+
+    def _read(self, rows: Sequence[Row]) -> Pass:
         branches = list(self._branches(rows))
         past = branches[0][1]
         new = sum(len(row) - shared for row, shared in branches)
         # Slots number the cached tokens, then the new ones. A path is one sequence's slots.
         sees = torch.zeros(new, past + new, dtype=torch.bool)
-        path = torch.arange(past)
+        path, paths = torch.arange(past), []
         tokens: Ids = []
         depths = list(range(past))
         reads: list[int] = []
         for row, shared in branches:
             start, end = len(tokens), len(tokens) + len(row) - shared
             path = torch.cat([path[:shared], torch.arange(past + start, past + end)])
+            paths.append(path)
             sees[start:end, path] = True
             tokens += row.tokens[shared:]
             depths += range(shared, len(row))
@@ -58,24 +79,24 @@ class PackedScorer:
 
         device = self._model.device
         depth = torch.tensor(depths, device=device)
+        distance = (depth[past:, None] - depth).masked_fill_(~sees.to(device), -1)
         cache = DynamicCache()
         for number, (keys, values) in enumerate(self._layers if past else ()):
             cache.update(keys[..., :past, :], values[..., :past, :], number)
-        with precise_head(self._model, rows):
-            logits = self._model(
-                input_ids=torch.tensor([tokens], device=device),
-                position_ids=depth[None, past:],
-                attention_mask=self._masks(sees.to(device), depth[past:, None] - depth),
-                logits_to_keep=torch.tensor(reads),
-                use_cache=True,
-                **{self._architecture.cache_argument: cache},
-            ).logits
-        scores = read_scores(rows, logits[0])
-        self._layers = [
-            (each.keys[..., path, :], each.values[..., path, :]) for each in cache.layers
-        ]
+        logits = self._model(
+            input_ids=torch.tensor([tokens], device=device),
+            position_ids=depth[None, past:],
+            attention_mask=masks(distance[None], self._model.dtype, self._architecture),
+            logits_to_keep=torch.tensor(reads),
+            use_cache=True,
+            **{self._architecture.cache_argument: cache},
+        ).logits[0]
+        # A NaN crosses a mask. It must fail this pass, to be traced to its row, and not be kept.
+        require_numbers(logits)
+        layers = [(each.keys, each.values) for each in cache.layers]
+        self._layers = [(keys[..., path, :], values[..., path, :]) for keys, values in layers]
         self._kept = rows[-1].tokens
-        return scores
+        return Pass(logits, layers, paths)
 
     def _branches(self, rows: Iterable[Row]) -> Iterator[tuple[Row, int]]:
         """Each row, with how many of its tokens the row before it has already computed."""
@@ -83,25 +104,43 @@ class PackedScorer:
         for row in rows:
             tokens = row.tokens
             # Logits are not kept, so a position that is read is always computed.
-            yield row, min(_common_length(before, tokens), len(row) - row.reads)
+            yield row, min(common_length(before, tokens), len(row) - row.reads)
             before = tokens
 
-    def _masks(self, sees: torch.Tensor, distance: torch.Tensor) -> Any:
-        dtype, window = self._model.dtype, self._architecture.sliding_window
 
-        def additive(allowed: torch.Tensor) -> torch.Tensor:
-            mask = torch.zeros(allowed.shape, dtype=dtype, device=allowed.device)
-            return mask.masked_fill_(~allowed, torch.finfo(dtype).min)[None, None]
+class PackedScorer:
+    def __init__(self, model: Any, architecture: Architecture) -> None:
+        self._model = model
+        self._tree = PrefixTree(model, architecture)
+        self.costs = self._tree.costs
 
-        full = sees & (distance >= 0)
-        if window is None:
-            return additive(full)
-        sliding = additive(full & (distance < window))
-        if self._architecture.mask_by_layer_type:
-            return {"full_attention": additive(full), "sliding_attention": sliding}
-        return sliding
+    def order(self, rows: Sequence[Row]) -> list[Row]:
+        return by_prefix(rows, lambda row: row.tokens)
+
+    def run(self, rows: Sequence[Row]) -> list[dict[int, float]]:
+        with precise_head(self._model, rows):
+            return read_scores(rows, self._tree.read(rows).logits)
 
 
-def _common_length(first: Ids, second: Ids) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+def by_prefix(jobs: Sequence[J], tokens: Callable[[J], Ids]) -> list[J]:
+    """Jobs that start alike come together. Unlike ones keep their order, as their tests do."""
+    families: dict[tuple[int, ...], list[J]] = {}
+    for job in jobs:
+        families.setdefault(tuple(tokens(job)[:_FAMILY_TOKENS]), []).append(job)
+    return [job for family in families.values() for job in sorted(family, key=tokens)]
+
+
+def masks(distance: torch.Tensor, dtype: torch.dtype, architecture: Architecture) -> Any:
+    """The attention mask, from how far back each key is: (rows, queries, keys), unseen below 0."""
+
+    def additive(allowed: torch.Tensor) -> torch.Tensor:
+        mask = torch.zeros(allowed.shape, dtype=dtype, device=allowed.device)
+        return mask.masked_fill_(~allowed, torch.finfo(dtype).min)[:, None]
+
+    full = distance >= 0
+    if architecture.sliding_window is None:
+        return additive(full)
+    sliding = additive(full & (distance < architecture.sliding_window))
+    if architecture.mask_by_layer_type:
+        return {"full_attention": additive(full), "sliding_attention": sliding}
+    return sliding

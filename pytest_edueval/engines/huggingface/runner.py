@@ -11,10 +11,13 @@ from pytest_edueval.core.errors import EduevalError, EngineError, explain
 from pytest_edueval.core.requests import OptionScores, OptionsRequest, RoomRequest
 from pytest_edueval.engines.huggingface.architecture import examine, unwrap
 from pytest_edueval.engines.huggingface.batches import choose_budgets, run_batches
+from pytest_edueval.engines.huggingface.decoding import Stream, distribution_of
 from pytest_edueval.engines.huggingface.generation import Generator, Job
+from pytest_edueval.engines.huggingface.half_precision import fast_products
 from pytest_edueval.engines.huggingface.logits import rows_of
 from pytest_edueval.engines.huggingface.packed import PackedScorer
 from pytest_edueval.engines.huggingface.plain import PlainScorer
+from pytest_edueval.engines.huggingface.rolling import RollingBatch
 from pytest_edueval.engines.huggingface.settings import HfSettings
 from pytest_edueval.engines.tokens import Codec, Scoring
 from pytest_edueval.engines.waves import Answer, Request
@@ -25,6 +28,7 @@ class Runner:
         self, model: Any, tokenizer: Any, settings: HfSettings, template: str | None
     ) -> None:
         self._model = unwrap(model)
+        self._modules = list(self._model.modules())
         self._architecture = examine(self._model)
         self._packs = self._architecture.packs and settings.share_prefixes
         self._budgets = choose_budgets(self._model, settings.batch_size)
@@ -55,7 +59,7 @@ class Runner:
             except Exception as error:  # a tokenizer may raise anything
                 yield position, EngineError(f"the tokenizer failed: {explain(error)}")
         yield from self._score(scorings, stop)
-        yield from self._generate(generations, stop)
+        yield from (self._roll if self._packs else self._generate)(generations, stop)
 
     def _score(
         self, scorings: dict[int, Scoring], stop: threading.Event
@@ -81,14 +85,24 @@ class Runner:
         batches = run_batches(generator.order(jobs), generator.costs, run, budget, stop)
         return ((position, reply) for (position, _), reply in batches)
 
+    def _roll(self, jobs: list[Job], stop: threading.Event) -> Iterator[tuple[int, Answer]]:
+        alike: dict[object, dict[Stream, int]] = {}
+        for position, job in jobs:
+            stream = Stream(job, self._codec, self._ends)
+            alike.setdefault(distribution_of(job), {})[stream] = position
+        for positions in alike.values():
+            batch = RollingBatch(self._model, self._architecture, self._budgets, self._evaluating)
+            for stream, answer in batch.run(list(positions), stop):
+                yield positions[stream], answer
+
     @contextmanager
     def _evaluating(self) -> Iterator[None]:
         """Lasts one batch, so a model in training is as it was by the time an answer is out."""
-        training = [module for module in self._model.modules() if module.training]
+        training = [module for module in self._modules if module.training]
         for module in training:
             module.training = False
         try:
-            with torch.no_grad():
+            with torch.no_grad(), fast_products(self._model):
                 yield
         finally:
             for module in training:

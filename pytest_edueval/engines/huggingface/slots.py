@@ -1,0 +1,65 @@
+"""A key-value cache whose rows come and go, and are each as long as they are."""
+
+from typing import Any
+
+import torch
+from transformers import DynamicCache
+
+from pytest_edueval.engines.huggingface.packed import Layers
+
+GROWTH = 64
+"""Rows get longer by this many tokens at a time."""
+
+
+class Slots(DynamicCache):  # type: ignore[misc]
+    """A step writes each row's new token in place, where DynamicCache would copy all of them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._buffers: Layers = []
+        self._rows = self._width = self._longest = 0
+        self._places = torch.zeros(2, 0, dtype=torch.long)
+
+    def reserve(self, rows: int, width: int) -> None:
+        """Make room for this much. Whatever lies beyond it may be dropped."""
+        if rows <= self._rows and width <= self._width:
+            return
+        self._rows, self._width = rows, width + GROWTH
+        for number, (keys, values) in enumerate(self._buffers):
+            self._buffers[number] = self._resized(keys), self._resized(values)
+
+    def store(self, row: int, layers: Layers, path: torch.Tensor) -> None:
+        """Fill a row with the tokens at `path` of a packed pass."""
+        if not self._buffers:
+            self._buffers = [(self._resized(k[:0]), self._resized(v[:0])) for k, v in layers]
+        for buffers, sources in zip(self._buffers, layers, strict=True):
+            for buffer, source in zip(buffers, sources, strict=True):
+                buffer[row, :, : len(path)] = source[0, :, path]
+
+    def move(self, source: int, target: int, length: int) -> None:
+        for pair in self._buffers:
+            for buffer in pair:
+                buffer[target, :, :length] = buffer[source, :, :length]
+
+    def aim(self, positions: list[int], device: torch.device) -> None:
+        """Say where the next step's tokens go, one for each of the first rows."""
+        self._places = torch.tensor([range(len(positions)), positions], device=device)
+        self._longest = max(positions)
+
+    def update(
+        self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any
+    ) -> tuple[torch.Tensor, ...]:
+        rows, positions = self._places.to(keys.device)
+        for buffer, new in zip(self._buffers[layer], (keys, values), strict=True):
+            buffer[rows, :, positions] = new[:, :, 0]
+        return tuple(each[: len(keys), :, : self._longest + 1] for each in self._buffers[layer])
+
+    def get_seq_length(self, layer_idx: int = 0) -> int:
+        return self._longest
+
+    def _resized(self, old: torch.Tensor) -> torch.Tensor:
+        # Zeros, because a mask does not hide a NaN that memory happened to hold.
+        new = old.new_zeros(self._rows, old.shape[1], self._width, old.shape[3])
+        rows, width = min(len(old), self._rows), min(old.shape[2], self._width)
+        new[:rows, :, :width] = old[:rows, :, :width]
+        return new
