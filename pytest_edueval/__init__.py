@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from pytest_edueval.core.requests import RoomRequest as RoomRequest
     from pytest_edueval.core.requests import Sampling as Sampling
     from pytest_edueval.engines import hf as hf
+    from pytest_edueval.plugin.in_process import RunResult as RunResult
+    from pytest_edueval.plugin.in_process import run as run
     from pytest_edueval.scoring.letters import extract_letter as extract_letter
     from pytest_edueval.scoring.numbers import extract_number as extract_number
     from pytest_edueval.scoring.overlap import bleu as bleu
@@ -51,6 +53,7 @@ _EXPORTS = {
         "GenerateRequest Message OptionScores OptionsRequest Reply RoomRequest Sampling"
     ),
     "engines": "hf",
+    "plugin.in_process": "RunResult run",
     "scoring.letters": "extract_letter",
     "scoring.numbers": "extract_number",
     "scoring.overlap": "bleu f1 rouge_l",

@@ -4,10 +4,11 @@ import asyncio
 import os
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, TimeoutError
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+Timeout = TimeoutError  # not the built-in one before Python 3.11
 
 _lock = threading.Lock()
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id: a fork leaves threads behind
@@ -25,14 +26,14 @@ def start(work: Coroutine[Any, Any, T]) -> Future[T]:
     return asyncio.run_coroutine_threadsafe(work, loop())
 
 
-def wait_for(work: Coroutine[Any, Any, T]) -> T:
+def wait_for(work: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
     """Run `work` on the loop, and block until it ends."""
     if _on_loop():
         work.close()
         raise RuntimeError("a blocking call would stall the engine: await the async method.")
     future = start(work)
     try:
-        return future.result()
+        return future.result(timeout)
     finally:
         future.cancel()
 

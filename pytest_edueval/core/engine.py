@@ -39,6 +39,9 @@ class Engine:
     uses_gpus: bool = False
     """It would load its weights onto a GPU, if it saw one."""
 
+    async def start(self) -> None:
+        """Load the weights. A run awaits it before the first request, with no time limit."""
+
     async def generate(self, request: GenerateRequest) -> Reply:
         raise FatalEngineError(f"{self.spec} cannot generate text.")
 

@@ -93,7 +93,7 @@ class Model:
                 if shortest:
                     raise
                 continue
-            reply = _as_reply(answer, settings)
+            reply = as_reply(answer, settings)
             # If examples took the room that the answer needed, one of them gives way.
             if shortest or not (reply.cut_off and reply.capped_at):
                 self._turns[turn] = Turn(form, reply, dropped_examples=dropped)
@@ -174,7 +174,7 @@ async def _call(method: Callable[[Any], Coroutine[Any, Any, Any]], request: obje
         raise EngineError(f"the engine failed: {explain(error)}") from error
 
 
-def _as_reply(answer: object, sampling: Sampling) -> Reply:
+def as_reply(answer: object, sampling: Sampling) -> Reply:
     if isinstance(answer, str):
         split = split_reply(answer, sampling.stop)
         return Reply(split.text, reasoning=split.reasoning)

@@ -4,8 +4,8 @@ import asyncio
 import inspect
 import threading
 from collections import deque
-from collections.abc import Iterable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 
 from pytest_edueval.core import background
@@ -19,6 +19,7 @@ from pytest_edueval.core.requests import Origin, Reply, Sampling
 
 # Finished attempts wait in memory for their tests: at most this many times the concurrency.
 _LOOKAHEAD = 4
+_WATCH_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +82,13 @@ class Solver:
                     self._waiting.append(case.key)
         self._wake()
 
-    def take(self, case: Case, engine: Engine, judge: Engine | None = None) -> Attempt:
-        """Wait for an attempt. Work starts at the first call, which names the engine."""
+    def take(
+        self, case: Case, engine: Engine, judge: Engine | None, watch: Callable[[], None]
+    ) -> Attempt:
+        """Wait for an attempt. Work starts at the first call, which names the engine.
+
+        `watch` is called now and then during the wait, and may raise to end it.
+        """
         with self._lock:
             self._engine, self._judge = engine, judge
             future = self._attempts.get(case.key)
@@ -92,6 +98,8 @@ class Solver:
                 future = self._attempts[case.key] = Future()
                 background.loop().call_soon_threadsafe(self._start, case, engine, future)
         try:
+            while not (future.done() or wait([future], _WATCH_SECONDS).done):
+                watch()
             return future.result()
         finally:
             self.forget(case.key)
@@ -105,13 +113,13 @@ class Solver:
         if refill:
             self._wake()
 
-    def close(self) -> None:
+    def close(self, timeout: float | None = None) -> None:
         """Abandon unfinished work."""
         with self._lock:
             engine, self._engine = self._engine, None
             self._expected.clear()
         if engine:
-            background.wait_for(self._cancel())
+            background.wait_for(self._cancel(), timeout)
 
     @staticmethod
     def _low_water(engine: Engine) -> int:

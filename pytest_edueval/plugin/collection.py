@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from pytest_edueval.benchmarks import built_in
+from pytest_edueval.benchmarks._questions import questions
 from pytest_edueval.core.benchmark import Benchmark, configure, outline_of, samples_of
 from pytest_edueval.core.errors import DataError, DataUnavailable, EduevalError, UsageError
 from pytest_edueval.core.items import Item
@@ -23,6 +24,7 @@ from pytest_edueval.core.solving import Case, check_solver
 from pytest_edueval.data.paths import missing_path
 from pytest_edueval.plugin.configuration import Configuration
 from pytest_edueval.plugin.preselect import Preselector
+from pytest_edueval.plugin.question_files import QuestionFile
 from pytest_edueval.plugin.suite import Suite
 from pytest_edueval.plugin.suite_checks import check_suite, code_fingerprint
 
@@ -119,14 +121,15 @@ class Collector:
     def _register(self, metafunc: pytest.Metafunc) -> list[Suite]:
         nodeid = metafunc.definition.nodeid
         marks = list(metafunc.definition.iter_markers("evaluate"))
-        benchmarks = [benchmark for mark in marks for benchmark in mark.args]
+        file = metafunc.definition.getparent(QuestionFile)
+        benchmarks = [questions(file.path)] if file else [b for mark in marks for b in mark.args]
         if any(mark.kwargs for mark in marks) or not (
             benchmarks and all(isinstance(benchmark, Benchmark) for benchmark in benchmarks)
         ):
             raise UsageError(
                 f"{nodeid}: the marker takes benchmark objects, as in evaluate(mmlu(shots=5))."
             )
-        only_grades = check_suite(metafunc)
+        only_grades = not file and check_suite(metafunc)
         suites = []
         for benchmark in map(self.configure, benchmarks):
             if other := self.suites.get(benchmark.name):

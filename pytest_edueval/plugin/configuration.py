@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -48,12 +49,18 @@ class Configuration:
         layers = (self.file, self.command)
         return {gate: layer.typed for layer in layers for gate in layer.values.get("gates", ())}
 
+    @cached_property
+    def question_files(self) -> list[Path]:
+        layers = (self.file, self.command)
+        names = ((layer.base, name) for layer in layers for name in layer.values.get("files", ()))
+        return [(base / Path(name).expanduser()).resolve() for base, name in names]
+
     @property
     def expects_benchmarks(self) -> bool:
         """Whether it would be wrong to let a run without benchmarks pass in silence."""
         gates = self.gates()
         demanded = any(gates.values()) or bool(gates and self.get("require_complete"))
-        return demanded or "select" in self.command.values
+        return demanded or bool({"select", "shard"} & self.command.values.keys())
 
 
 def load_configuration(config: pytest.Config) -> Configuration:
@@ -75,6 +82,8 @@ def load_configuration(config: pytest.Config) -> Configuration:
         values = {key: _from_file(key, value, path.parent) for key, value in table.items()}
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+    if "cache" in given and "no_cache" not in given:
+        values.pop("no_cache", None)
     return Configuration(Layer(path.parent, values), command, path)
 
 
@@ -106,6 +115,8 @@ def _from_file(key: str, value: Any, base: Path) -> Any:
     option = _BY_KEY[key]
     if option.kind == "list" and isinstance(value, str):
         value = [value]
+    if key == "gpus" and isinstance(value, list | int):
+        value = ",".join(map(str, value if isinstance(value, list) else [value]))
     return _checked(key, option, value, base)
 
 

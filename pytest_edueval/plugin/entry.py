@@ -6,7 +6,8 @@ It loads in every pytest run of its environment, so the rest is imported only on
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -18,8 +19,10 @@ from pytest_edueval.plugin.options import add_options
 if TYPE_CHECKING:
     from pytest_edueval.core.engine import Engine
     from pytest_edueval.core.items import Attempt, Item
+    from pytest_edueval.plugin.distributed.links import Links
     from pytest_edueval.plugin.evaluation import Evaluation
 
+_QUESTION_FILES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
 _CONFIGURATION = pytest.StashKey[Configuration]()
 _EVALUATION: pytest.StashKey[Evaluation] = pytest.StashKey()
 
@@ -57,7 +60,38 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     with usage_errors():
         config.stash[_CONFIGURATION] = load_configuration(config)
-    config.pluginmanager.register(_Selection())
+    links = None
+    if config.pluginmanager.has_plugin("dsession"):
+        from pytest_edueval.plugin.distributed.links import Links
+
+        config.pluginmanager.register(links := Links(session, config.stash[_CONFIGURATION]))
+    config.pluginmanager.register(_Session(links))
+
+
+@pytest.hookimpl(tryfirst=True, optionalhook=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
+    from pytest_edueval.plugin.gpus import gpu_groups
+
+    with usage_errors():
+        return len(gpu_groups(load_configuration(config))) or None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, Any, Any]:
+    collectors = yield
+    if file_path.suffix.lower() not in _QUESTION_FILES:
+        return collectors
+    config, path = parent.config, file_path.resolve()
+    configuration, here = config.stash[_CONFIGURATION], config.invocation_params.dir
+    # Not session.isinitpath, which forgets a file that is named beside its folder.
+    named = any((here / arg.partition("::")[0]).resolve() == path for arg in config.args)
+    # Without a model, a file that another plugin collects is that plugin's.
+    ours = named and (configuration.get("model") or not collectors)
+    if not (ours or path in configuration.question_files):
+        return collectors
+    from pytest_edueval.plugin.question_files import QuestionFile
+
+    return [*collectors, QuestionFile.from_parent(parent, path=file_path)]
 
 
 @pytest.hookimpl(trylast=True)
@@ -74,8 +108,18 @@ def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, An
     return made
 
 
-class _Selection:
+class _Session:
     """Registered late, so that it wraps every other plugin that deselects, `--lf` included."""
+
+    def __init__(self, links: Links | None) -> None:
+        self._links = links
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        with ExitStack() as loop:
+            if driver := self._links or session.config.stash.get(_EVALUATION, None):
+                driver.begin(loop)
+            return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(

@@ -12,14 +12,13 @@ from typing import Any
 import pytest
 from _pytest.skipping import evaluate_skip_marks  # the only way to know a skip ahead of its test
 
-from pytest_edueval.core import background
-from pytest_edueval.core.engine import Engine, describe
+from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import EduevalError, FatalEngineError, explain
 from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.items import Attempt
 from pytest_edueval.core.metrics import FROM_OUTCOMES, STANDARD
 from pytest_edueval.core.records import Outcome
-from pytest_edueval.core.solving import Solver
+from pytest_edueval.plugin.answering import Answerer
 from pytest_edueval.plugin.collection import TEST, Test
 from pytest_edueval.results.lines import item_line
 
@@ -38,36 +37,31 @@ _PROGRESS = pytest.StashKey[_Progress]()
 
 
 class Executor:
-    def __init__(self, seed: int, judge: Callable[[], Engine | None], *, dry: bool) -> None:
-        """`dry` is for `--setup-only`, which sets fixtures up and must not wake the model."""
-        self._solver = Solver(seed)
-        self._judge = judge
-        self._dry = dry
-        self._engine: Engine | None = None
-        self._described = False
+    def __init__(self, answerer: Answerer | None) -> None:
+        """Without an answerer, as under `--setup-only`, fixtures are set up and no model wakes."""
+        self._answerer = answerer
+        self._fatal = False
 
     def expect(self, nodes: Iterable[pytest.Item]) -> None:
         """Start solving the items of tests that are about to run."""
-        self._solver.expect(node.stash[TEST].case for node in nodes if _will_need_attempt(node))
-
-    def close(self) -> None:
-        self._solver.close()
-        if self._engine:
-            background.wait_for(self._engine.close())
-        self._engine = None
+        if self._answerer:
+            self._answerer.expect(n.stash[TEST].case for n in nodes if _will_need_attempt(n))
 
     def attempt(self, node: pytest.Item, engine: Engine) -> Attempt:
         __tracebackhide__ = True
-        if self._dry:
+        if not (answerer := self._answerer):
             return Attempt()
         _fail_without_data(_test_of(node))
         try:
-            if self._engine is None:
-                self._adopt(engine, node)
-            attempt = self._solver.take(_test_of(node).case, engine, self._judge())
+            if not answerer.is_open:
+                self._fatal = True  # unless it opens
+                answerer.open(engine)
+                self._fatal = False
+                # Added last, so it runs first: work stops before the fixture's own teardown.
+                node.session.addfinalizer(answerer.close)
+            attempt = answerer.take(_test_of(node).case)
         except EduevalError as error:
-            if isinstance(error, FatalEngineError) or self._engine is None:
-                node.session.shouldfail = "stopping, since the model cannot be used"
+            self._fatal |= isinstance(error, FatalEngineError)
             if error.__cause__:
                 raise
             message = str(error)
@@ -106,7 +100,7 @@ class Executor:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         test = item.stash.get(TEST, None)
-        if test is None or self._dry:
+        if test is None or self._answerer is None:
             return (yield)
         progress = item.stash.setdefault(_PROGRESS, _Progress())
         raised = call.excinfo.value if call.excinfo else None
@@ -127,33 +121,24 @@ class Executor:
         elif raised is not None and progress.outcome is not Outcome.ERROR:
             progress.outcome = None
         if call.when == "teardown":
-            self._finish(item, test, report)
+            self._finish(item, test, report, self._answerer)
         return report
 
-    def _adopt(self, engine: Engine, node: pytest.Item) -> None:
-        if not isinstance(engine, Engine):
-            raise FatalEngineError(
-                f"the edueval_engine fixture must return a pytest_edueval.Engine, not {engine!r}."
-            )
-        engine.check()
-        self._engine = engine
-        # Added last, so it runs first: work stops before the fixture's own teardown.
-        node.session.addfinalizer(self.close)
-
-    def _finish(self, node: pytest.Item, test: Test, report: pytest.TestReport) -> None:
+    def _finish(
+        self, node: pytest.Item, test: Test, report: pytest.TestReport, answerer: Answerer
+    ) -> None:
         progress, case = node.stash[_PROGRESS], test.case
         del node.stash[_PROGRESS]
-        self._solver.forget(case.key)
-        findings: dict[str, Any] = {"key": tuple(case.key)}
+        answerer.forget(case.key)
+        findings: dict[str, Any] = {"key": tuple(case.key), **answerer.news()}
         if progress.outcome:
             scores = {} if progress.error else progress.scores
             findings["line"] = item_line(
                 case.key, progress.outcome, case.item, progress.attempt, scores, progress.error
             )
             report.user_properties += [("outcome", progress.outcome.value), *scores.items()]
-        if self._engine and not self._described:
-            self._described = progress.attempt is not None
-            findings["model"] = plain(describe(self._engine))
+        if self._fatal:
+            findings["fatal"] = node.session.shouldfail = "stopping, since the model cannot be used"
         report.edueval = findings  # type: ignore[attr-defined]
 
 

@@ -65,6 +65,20 @@ OPTIONS = (
            "run only the items that were not right in this run, and judge no gates"),
     Option("html", "html", "path", "FILE",
            "write the report page"),
+    Option("file", "files", "list", "FILE",
+           "a question file that is collected with its folder, and that gates can name"),
+    Option("cache", "cache", "path", "DIR",
+           "keep the response cache here (default: in the user's cache folder)"),
+    Option("no-cache", "no_cache", "switch", "",
+           "neither read nor write the response cache"),
+    Option("gpus", "gpus", "text", "LIST",
+           "the GPUs to share among xdist workers: all, or a list such as 0,1,4-7"),
+    Option("gpus-per-worker", "gpus_per_worker", "count", "N",
+           "give each worker this many GPUs (default: 1)"),
+    Option("shard", "shard", "text", "I/N",
+           "run one of N independent parts, for `edueval merge` to join"),
+    Option("timeout", "timeout", "count", "SECONDS",
+           "stop when a loaded engine gives no answer for this long (default: 1800)"),
 )
 # fmt: on
 

@@ -2,23 +2,22 @@
 
 import os
 import sys
-from collections.abc import Collection, Generator
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 import pytest
-from rich.console import Console, RenderableType
 
 from pytest_edueval.core.records import Outcome
 from pytest_edueval.plugin.recording import Recorder
+from pytest_edueval.report.closing import closing_lines
 from pytest_edueval.report.detail import item_detail
 from pytest_edueval.report.progress import Bar, LogLines, Tally
-from pytest_edueval.report.table import scopes_to_show, score_table
 from pytest_edueval.report.text import printable
 from pytest_edueval.results.lines import Line
 
-_COLOURS = {"passed": "green", "failed": "red", "right": "green", "scored": "green"}
+_COLOURS = {"right": "green", "scored": "green"}
 
 
 class Terminal:
@@ -36,6 +35,7 @@ class Terminal:
         self._bar = self._stream and Bar(self._tally, self._stream, colour=reporter.hasmarkup)
         self._lines = LogLines(self._tally, reporter.write_line)
         recorder.listeners.append(self._item_finished)
+        recorder.closers.append(self._close)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Any:
@@ -69,38 +69,28 @@ class Terminal:
     def pytest_enter_pdb(self) -> None:
         self._hide_bar()
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtestloop(self) -> Generator[None, Any, Any]:
-        try:
-            return (yield)
-        finally:
-            self._hide_bar()
-            if self._stream:
-                self._stream.close()
-            self._bar = None
-
     def pytest_terminal_summary(self) -> None:
         recorder, reporter = self._recorder, self._reporter
         run, results = recorder.run, recorder.results
         if results is None:
             return
         reporter.write_sep("=", printable(f"edueval: {run.name}"))
-        if results.scores:
-            gated = {gate.scope for gate in run.manifest.gates}
-            always = results.scores if self._verbosity > 0 else gated
-            shown = scopes_to_show(run.scopes, results.scores, always)
-            self._print(score_table(shown, results.scores, always if self._verbosity > 0 else ()))
-            reporter.write_line("")
-        for gate in results.gates:
-            colour = _COLOURS.get(gate.verdict, "yellow")
-            reporter.write(f"gate {gate.verdict}", bold=True, **{colour: True})
-            reporter.line(printable(f": {gate.gate} ({gate.reason})"))
-        for note in results.notes:
-            reporter.write_line(printable(f"note: {note}"), yellow=True)
+        for text in closing_lines(
+            run, results, colour=reporter.hasmarkup, whole=self._verbosity > 0
+        ):
+            reporter.write_line(text)
+        if recorder.cached:
+            reporter.write_line(f"{recorder.cached:,} answers came from the cache")
         if recorder.failure:
-            reporter.write_line(str(recorder.failure), red=True)
+            reporter.write_line(printable(str(recorder.failure)), red=True)
         elif recorder.folder:
             reporter.write_line(f"saved in {_short(recorder.folder, reporter.startpath)}")
+
+    def _close(self) -> None:
+        self._hide_bar()
+        if self._stream:
+            self._stream.close()
+        self._bar = None
 
     def _item_finished(self, line: Line | None) -> None:
         self._tally.add(Outcome(line["outcome"]) if line else None)
@@ -116,13 +106,10 @@ class Terminal:
         if self._bar:
             self._bar.hide()
 
-    def _print(self, renderable: RenderableType) -> None:
-        # Wider than any screen, since a long line is better than a number cut short.
-        console = Console(width=400, force_terminal=self._reporter.hasmarkup)
-        with console.capture() as captured:
-            console.print(renderable)
-        for line in captured.get().splitlines():
-            self._reporter.write_line(line.rstrip())
+
+def attach_terminal(config: pytest.Config, recorder: Recorder, nodeids: Collection[str]) -> None:
+    if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+        config.pluginmanager.register(Terminal(reporter, recorder, nodeids))
 
 
 def _own_terminal() -> TextIO | None:

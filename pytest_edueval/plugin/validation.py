@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_edueval.benchmarks import built_in
+from pytest_edueval.benchmarks._questions import questions
 from pytest_edueval.core.benchmark import outline_of
 from pytest_edueval.core.errors import UsageError, unknown
 from pytest_edueval.core.metrics import ABILITY
@@ -26,7 +27,7 @@ class Validator:
         self._collected = scopes_of(suite.outline for suite in collector.suites.values())
         others = [
             collector.configure(benchmark, collected=False)
-            for benchmark in built_in()
+            for benchmark in (*built_in(), *map(questions, configuration.question_files))
             if benchmark.name not in collector.suites
         ]
         suites = collector.suites.values()

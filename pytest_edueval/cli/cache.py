@@ -1,0 +1,61 @@
+"""`edueval cache`: show the response cache, or prune it."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pytest_edueval.core.errors import SaveError, UsageError
+from pytest_edueval.data.paths import missing_path
+from pytest_edueval.data.project import find_project
+from pytest_edueval.engines.cache.folders import Shelf, default_root, only_resumes, remove, shelves
+from pytest_edueval.report.text import printable
+
+_DAY = 24 * 3600
+
+
+def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
+    parser = add("cache", help="show the response cache, or prune it")
+    parser.add_argument("action", nargs="?", choices=("show", "prune"), default="show")
+    parser.add_argument("--dir", type=Path, help="as for --edueval-cache")
+    parser.add_argument("--model", metavar="GLOB", help="only models whose spec matches")
+    parser.add_argument("--older-than", type=float, metavar="DAYS", help="only those unused since")
+    parser.add_argument("--all", action="store_true", help="prune everything")
+    return parser
+
+
+def run(options: Namespace) -> int:
+    if options.dir and not options.dir.is_dir():
+        raise UsageError(f"the cache folder {missing_path(options.dir.absolute())}")
+    root = options.dir or _configured_root()
+    chosen = [shelf for shelf in shelves(root) if _matches(shelf, options)]
+    pruning = options.action == "prune"
+    if pruning and not (options.all or options.model or options.older_than is not None):
+        raise UsageError("say what to prune: --older-than DAYS, --model GLOB or --all.")
+    if chosen:
+        print(f"{'last used':16}  {'answers':>9}  {'MB':>7}  model")
+    for shelf in chosen:
+        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(shelf.used))
+        kind = " (an unfinished run)" if only_resumes(shelf.folder) else ""
+        models = printable(", ".join(shelf.models) or "unreadable")
+        print(f"{used}  {shelf.answers:9,}  {shelf.size / 1e6:7.1f}  {models}{kind}")
+        if pruning:
+            remove(shelf.folder)
+            if shelf.folder.exists():
+                raise SaveError(f"cannot delete {shelf.folder}.")
+    answers, size = sum(s.answers for s in chosen), sum(s.size for s in chosen)
+    print(f"{answers:,} answers, {size / 1e6:.1f} MB, {'pruned from' if pruning else 'in'} {root}")
+    return 0
+
+
+def _configured_root() -> Path:
+    if (found := find_project(Path.cwd())) and isinstance(folder := found[1].get("cache"), str):
+        return found[0].parent / Path(folder).expanduser()
+    return default_root()
+
+
+def _matches(shelf: Shelf, options: Namespace) -> bool:
+    if options.model and not any(fnmatchcase(model, options.model) for model in shelf.models):
+        return False
+    return options.older_than is None or time.time() - shelf.used >= options.older_than * _DAY

@@ -1,0 +1,79 @@
+"""An engine that asks another only what it has not been asked before."""
+
+import asyncio
+from typing import Any
+
+from pytest_edueval.core.engine import Engine
+from pytest_edueval.core.errors import PromptTooLong
+from pytest_edueval.core.model import as_reply, as_scores
+from pytest_edueval.core.requests import GenerateRequest, OptionsRequest, RoomRequest
+from pytest_edueval.engines.cache.entries import Answer, decode, encode, key_of
+from pytest_edueval.engines.cache.store import Store
+from pytest_edueval.engines.wrapper import AnyRequest, Wrapper
+
+
+class Cached(Wrapper):
+    """SQLite is called on the event loop itself, so that batches do not depend on its timing."""
+
+    def __init__(self, inner: Engine, store: Store) -> None:
+        super().__init__(inner)
+        self.store = store
+        self._hits = self._told = 0
+        self._asked: set[bytes] = set()
+        self._open: dict[bytes, asyncio.Future[Answer]] = {}
+        self._unsaved: dict[bytes, str] = {}
+
+    def take_hits(self) -> int:
+        """How many answers of earlier runs have been used since the last call."""
+        told, self._told = self._told, self._hits
+        return self._told - told
+
+    async def answer(self, request: AnyRequest) -> Any:
+        key = key_of(request)
+        if key not in self._open and (text := self.store.get(key)):
+            answer = decode(text)
+            self._hits += key not in self._asked and not isinstance(request, RoomRequest)
+        else:
+            if key not in self._open:
+                self._asked.add(key)
+                self._open[key] = asyncio.ensure_future(self._ask(key, request))
+            answer = await asyncio.shield(self._open[key])
+        if isinstance(answer, PromptTooLong):
+            raise PromptTooLong(*answer.args)
+        return answer
+
+    async def close(self) -> None:
+        for task in (tasks := list(self._open.values())):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._save()
+        self.store.close()
+        await super().close()
+
+    async def _ask(self, key: bytes, request: AnyRequest) -> Answer:
+        try:
+            answer = await self._checked(request)
+            self._unsaved[key] = encode(answer)
+            # Answers that arrive together share one commit, and none is used before it is saved.
+            await asyncio.sleep(0)
+            self._save()
+            return answer
+        finally:
+            del self._open[key]
+
+    async def _checked(self, request: AnyRequest) -> Answer:
+        """What a run would refuse is an error, and must not be kept."""
+        try:
+            answer = await self.forward(request)
+        except PromptTooLong as error:
+            return error
+        if isinstance(request, GenerateRequest):
+            return as_reply(answer, request.sampling)
+        if isinstance(request, OptionsRequest):
+            return as_scores(answer, request.options)
+        return None if answer is None else int(answer)
+
+    def _save(self) -> None:
+        unsaved, self._unsaved = self._unsaved, {}
+        if unsaved:
+            self.store.put(unsaved)

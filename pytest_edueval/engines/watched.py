@@ -1,0 +1,49 @@
+"""Starting an engine at its first request, and telling how long it has been silent since."""
+
+import asyncio
+import time
+from typing import Any
+
+from pytest_edueval.core.engine import Engine
+from pytest_edueval.core.errors import FatalEngineError, explain
+from pytest_edueval.engines.wrapper import AnyRequest, Wrapper
+
+
+class Watched(Wrapper):
+    def __init__(self, inner: Engine) -> None:
+        super().__init__(inner)
+        self._starting: asyncio.Future[str | None] | None = None
+        self._open = 0
+        self._heard = time.monotonic()
+
+    @property
+    def silent_seconds(self) -> float:
+        """For how long it has owed an answer and given none. Loading does not count."""
+        return time.monotonic() - self._heard if self._open else 0.0
+
+    async def answer(self, request: AnyRequest) -> Any:
+        starting = self._starting = self._starting or asyncio.ensure_future(self._start())
+        if failure := starting.result() if starting.done() else await asyncio.shield(starting):
+            raise FatalEngineError(failure)
+        if not self._open:
+            self._heard = time.monotonic()
+        self._open += 1
+        try:
+            return await self.forward(request)
+        finally:
+            self._open -= 1
+            self._heard = time.monotonic()
+
+    async def close(self) -> None:
+        if self._starting:
+            self._starting.cancel()
+        await super().close()
+
+    async def _start(self) -> str | None:
+        try:
+            await self.inner.start()
+        except FatalEngineError as error:
+            return str(error)
+        except Exception as error:  # whatever it is, trying again for each item would not help
+            return f"cannot load {self.spec}: {explain(error)}"
+        return None
