@@ -22,6 +22,7 @@ _CONFIG, _ADAPTER_CONFIG, _TOKENIZER_CONFIG = (
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 _WEIGHTS = {".safetensors", ".bin", ".pt", ".pth", ".gguf"}
 _MODEL_FILES = _WEIGHTS | {".json", ".jinja", ".model", ".py", ".spm", ".tiktoken", ".txt"}
+_VOCABULARY = re.compile(r"token|vocab|tekken|\.(model|spm)$")
 # What trainers and evaluations leave beside a model, and no loader reads.
 _BYSTANDERS = re.compile(
     r"(optimizer|scheduler|scaler|rng_state|training_args|trainer_state|(\w+_)?results)(\b|_).*"
@@ -101,6 +102,13 @@ def find_checkpoint(
         words = tuned
     else:
         words = model
+        if not model.commit and not any(
+            _VOCABULARY.search(p.name) for p in Path(model.location).iterdir()
+        ):
+            raise UsageError(
+                f"{model.location} holds no tokenizer. Save it with the model, or name one with "
+                "--edueval-model-arg tokenizer=NAME_OR_DIR."
+            )
     return Checkpoint(model, words, tuned)
 
 

@@ -1,6 +1,7 @@
 """Loading a checkpoint, and refusing one that would run with weights it does not have."""
 
 import os
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -44,13 +45,10 @@ def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings, workers: int) 
         dtype=dtype if dtype == "auto" else getattr(torch, dtype),
         device_map=settings.device_map or (None if device == "cpu" else device),
         output_loading_info=True,
+        ignore_mismatched_sizes=True,  # they are refused below, by name
         **where,
     )
-    if missing := report["missing_keys"]:
-        raise FatalEngineError(
-            f"the checkpoint lacks {_some(missing)}, which would be left random."
-            + (f" It has unused {_some(extra)}." if (extra := report["unexpected_keys"]) else "")
-        )
+    _require_all_weights(model, report)
     if not checkpoint.model.commit:
         _own_weights(model)
     tokenizer = load_tokenizer(checkpoint.tokenizer, trust)
@@ -63,6 +61,25 @@ def load_tokenizer(source: Source, trust: bool) -> Any:
     return transformers.AutoTokenizer.from_pretrained(
         source.location, revision=source.commit, trust_remote_code=trust
     )
+
+
+def _require_all_weights(model: Any, report: dict[str, Any]) -> None:
+    unused = report["unexpected_keys"]
+    if missing := report["missing_keys"]:
+        raise FatalEngineError(
+            f"the checkpoint lacks {_some(missing)}, which would be left random."
+            + (f" It has unused {_some(unused)}." if unused else "")
+        )
+    if misfits := [key for key, *_ in report["mismatched_keys"]]:
+        raise FatalEngineError(f"{_some(misfits)} have another shape than config.json gives them.")
+    # A value head, a vision tower or layers for speculative decoding may go unused. One more of
+    # the model's own layers means that the config is another model's.
+    if getattr(model.config.get_text_config(), "num_nextn_predict_layers", 0):
+        return
+    modules = dict(model.named_modules())
+    layers = filter(None, (re.match(r"(.*?)\.\d+(?=\.)", key) for key in unused))
+    if dropped := [each.string for each in layers if each[1] in modules and each[0] not in modules]:
+        raise FatalEngineError(f"config.json has no place for the checkpoint's {_some(dropped)}.")
 
 
 def _own_weights(model: Any) -> None:
