@@ -1,121 +1,128 @@
-"""Five-shot MMLU here and in lm-evaluation-harness: whole commands, one after the other.
+"""Five-shot MMLU or GSM here and in lm-evaluation-harness: whole commands, one after the other.
 
 Both get the same items, model, dtype and device, and neither has a cache of answers. Install
 lm-eval in an environment of its own, with the same torch, and pass its `lm_eval` program.
+Peak memory is that of a command's largest process.
 """
 
 import argparse
-import json
+import shutil
+import sys
 import tempfile
 from pathlib import Path
 
-from commands import PYTEST, ROOT, measure
-
-from pytest_edueval.benchmarks import mmlu
-
-
-def write_peer_task(subject: str, data: Path, folder: Path) -> None:
-    """MMLU as lm-eval runs it, from local files, so that it too reads no dataset from the Hub."""
-    items = list(mmlu().load(subject, data))
-    splits = {
-        "dev": items[0].meta["examples"],
-        "test": [(item.question, item.options, item.target) for item in items],
-    }
-    for split, rows in splits.items():
-        with (folder / f"{subject}.{split}.jsonl").open("w") as file:
-            for question, options, answer in rows:
-                lines = [f"{a}. {text}" for a, text in zip("ABCD", options, strict=True)]
-                text = "\n".join([question.strip(), *lines, "Answer:"])
-                print(json.dumps({"text": text, "answer": "ABCD".index(answer)}), file=file)
-    about = subject.replace("_", " ")
-    task = {
-        "task": f"local_{subject}",
-        "dataset_path": "json",
-        "dataset_kwargs": {"data_files": {s: str(folder / f"{subject}.{s}.jsonl") for s in splits}},
-        "description": f"The following are multiple choice questions (with answers) about {about}."
-        "\n\n",
-        "test_split": "test",
-        "fewshot_split": "dev",
-        "fewshot_config": {"sampler": "first_n"},
-        "output_type": "multiple_choice",
-        "doc_to_text": "text",
-        "doc_to_choice": list("ABCD"),
-        "doc_to_target": "answer",
-        "metric_list": [{"metric": "acc"}],
-    }
-    (folder / f"{subject}.yaml").write_text(json.dumps(task))  # JSON is YAML
+import lm_eval_tasks
+from commands import PYTEST, ROOT, Cost, measure
 
 
-def peer_logprobs(folder: Path, subject: str) -> dict[str, list[float]]:
-    [log] = folder.rglob(f"samples_local_{subject}_*.jsonl")
-    samples = map(json.loads, log.read_text().splitlines())
-    return {
-        f"{subject}-{sample['doc_id']}": [float(each[0]) for each in sample["filtered_resps"]]
-        for sample in samples
-    }
+def read_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("work", choices=["mmlu", "gsm"])
+    add("--data", type=lambda path: Path(path).resolve(), required=True, help="as --edueval-data")
+    add("--lm-eval", type=program, default="lm_eval", help="the lm_eval program")
+    add("--python", type=program, default=sys.executable, help="the Python that runs our side")
+    add("--engine", choices=["hf", "vllm"], default="hf")
+    add("--model", type=model_name, default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    add("--dtype", default="float32")
+    add("--device", default="cpu")
+    add("--model-arg", action="append", default=[], metavar="KEY=VALUE", help="for both engines")
+    add("--items", type=int, help="a seeded sample of this many; default: all")
+    add("--subjects", nargs="+", default=["astronomy", "college_mathematics"], help="of MMLU")
+    add("--max-tokens", type=int, default=256, help="of a GSM reply")
+    add("--peer-batch-sizes", nargs="*", default=["1"], help="lm-eval runs once with each")
+    return parser.parse_args()
+
+
+def program(name: str) -> str:
+    if found := shutil.which(name):
+        return str(Path(found).absolute())
+    raise argparse.ArgumentTypeError(f"there is no program {name}")
+
+
+def model_name(name: str) -> str:
+    return str(Path(name).resolve()) if Path(name).is_dir() else name
+
+
+def engine_settings(args: argparse.Namespace) -> list[str]:
+    return [f"dtype={args.dtype}", *args.model_arg]
+
+
+def run_ours(args: argparse.Namespace, folder: Path) -> Cost:
+    if args.work == "mmlu":
+        scopes = (f"--edueval-select=mmlu/{subject}" for subject in args.subjects)
+        work = [ROOT / "suites/test_mmlu.py", *scopes]
+    else:
+        limit = f"--edueval-set=gsm.max_tokens={args.max_tokens}"
+        work = [ROOT / "suites/test_zeroeval.py", "--edueval-select=gsm", limit]
+    device = [f"device={args.device}"] if args.engine == "hf" else []
+    command = [
+        args.python,
+        *PYTEST[1:],
+        *work,
+        *([f"--edueval-limit={args.items}"] if args.items else []),
+        f"--edueval-model={args.engine}:{args.model}",
+        *(f"--edueval-model-arg={each}" for each in engine_settings(args) + device),
+        f"--edueval-data={args.data}",
+        "--edueval-no-cache",
+        "--edueval-out=ours",
+    ]
+    return measure(command, folder)
+
+
+def run_peer(args: argparse.Namespace, task: list[str], size: str, folder: Path) -> Cost:
+    command = [
+        args.lm_eval,
+        f"--model={args.engine}",
+        f"--model_args={','.join([f'pretrained={args.model}', *engine_settings(args)])}",
+        *task,
+        f"--include_path={folder}",
+        f"--device={args.device}",
+        f"--batch_size={size}",
+        "--log_samples",
+        f"--output_path=peer-{size}",
+    ]
+    return measure(command, folder, {"HF_DATASETS_CACHE": str(folder / "datasets")})
+
+
+def agreement(lines: list[dict], theirs: dict[str, list]) -> str:
+    if "logprobs" not in lines[0]:
+        same = sum(line["output"].strip() == theirs[line["id"]][0].strip() for line in lines)
+        return f"{same} of {len(lines)} replies are the same"
+    gap = max(
+        abs(mine - float(other[0]))
+        for line in lines
+        for mine, other in zip(line["logprobs"], theirs[line["id"]], strict=True)
+    )
+    return f"log-probabilities differ by at most {gap:.1e}"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lm-eval", default="lm_eval", help="the lm_eval program")
-    parser.add_argument("--data", type=Path, required=True, help="as for --edueval-data")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--subjects", nargs="+", default=["astronomy", "college_mathematics"])
-    parser.add_argument("--dtype", default="float32")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--peer-batch-sizes", nargs="+", default=["1"])
-    args = parser.parse_args()
-
+    args = read_arguments()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        ours = measure(
-            [
-                *PYTEST,
-                ROOT / "suites/test_mmlu.py",
-                *(f"--edueval-select=mmlu/{subject}" for subject in args.subjects),
-                f"--edueval-model=hf:{args.model}",
-                f"--edueval-model-arg=dtype={args.dtype}",
-                f"--edueval-model-arg=device={args.device}",
-                f"--edueval-data={args.data.resolve()}",
-                "--edueval-out=ours",
-            ],
-            folder,
-        )
-        lines = map(json.loads, (folder / "ours/items.jsonl").read_text().splitlines())
-        logprobs = {line["id"]: line["logprobs"] for line in lines}
-        print(f"pytest-edueval, {len(logprobs)} items, {args.dtype}: {ours}", flush=True)
-
-        for subject in args.subjects:
-            write_peer_task(subject, args.data, folder)
+        ours = run_ours(args, folder)
+        lines = lm_eval_tasks.read_lines(folder / "ours/items.jsonl")
+        what = f"{len(lines)} {args.work} items, {args.engine}, {args.dtype}"
+        print(f"pytest-edueval, {what}: {ours}", flush=True)
+        if args.work == "mmlu":
+            task = lm_eval_tasks.write_mmlu(lines, args.data, folder)
+        else:
+            task = lm_eval_tasks.write_generation(lines, args.max_tokens, folder)
         for size in args.peer_batch_sizes:
-            peer = measure(
-                [
-                    args.lm_eval,
-                    "--model=hf",
-                    f"--model_args=pretrained={args.model},dtype={args.dtype}",
-                    f"--tasks={','.join(f'local_{subject}' for subject in args.subjects)}",
-                    f"--include_path={folder}",
-                    "--num_fewshot=5",
-                    f"--device={args.device}",
-                    f"--batch_size={size}",
-                    "--log_samples",
-                    f"--output_path=peer-{size}",
-                ],
-                folder,
-            )
-            gap = max(
-                abs(mine - theirs)
-                for subject in args.subjects
-                for id_, row in peer_logprobs(folder / f"peer-{size}", subject).items()
-                for mine, theirs in zip(logprobs[id_], row, strict=True)
-            )
+            peer = run_peer(args, task, size, folder)
+            theirs = dict(lm_eval_tasks.answers(folder / f"peer-{size}"))
             print(f"lm-eval, batch size {size}: {peer}")
             print(
-                f"  {peer.seconds / ours.seconds:.1f} times as fast, in "
-                f"{ours.peak_mb / peer.peak_mb:.2f} times the memory; "
-                f"log-probabilities differ by at most {gap:.1e}",
+                f"  {peer.seconds / ours.seconds:.1f} times as fast "
+                f"({peer.cpu_seconds / ours.cpu_seconds:.1f} in CPU time), in "
+                f"{ours.peak_mb / peer.peak_mb:.2f} times the memory; {agreement(lines, theirs)}",
                 flush=True,
             )
+    # Imported last: a command's peak memory would include what this process held when it began.
+    from compute_floor import describe_floor
+
+    print(describe_floor(lines, args.model, args.dtype, args.device))
 
 
 if __name__ == "__main__":

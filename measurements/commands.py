@@ -14,9 +14,10 @@ PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 class Cost(NamedTuple):
     seconds: float
     peak_mb: float
+    cpu_seconds: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.peak_mb:,.0f} MB at peak"
+        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), {self.peak_mb:,.0f} MB at peak"
 
 
 def measure(command: list, folder: Path, env: dict[str, str] | None = None) -> Cost:
@@ -36,4 +37,5 @@ def measure(command: list, folder: Path, env: dict[str, str] | None = None) -> C
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"{command[0]} exited with {process.returncode}:\n{log.read_text()[-4000:]}")
-    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(seconds, peak_mb, usage.ru_utime + usage.ru_stime)
