@@ -17,7 +17,8 @@ class Cost(NamedTuple):
     cpu_seconds: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), {self.peak_mb:,.0f} MB at peak"
+        times = f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU)"
+        return f"{times}, {self.peak_mb:,.0f} MB at peak"
 
 
 def measure(command: list, folder: Path, env: dict[str, str] | None = None) -> Cost:

@@ -33,6 +33,8 @@ class Budgets:
     plain: Budget
     generation: Budget
     rolling: Budget
+    shelf: float = 0
+    """The tokens whose keys and values may be kept between waves."""
 
 
 def choose_budgets(model: Any, batch_size: int | str) -> Budgets:
@@ -48,14 +50,16 @@ def choose_budgets(model: Any, batch_size: int | str) -> Budgets:
     # Attention in a packed row is quadratic in its length, and the rest is linear: it should be
     # just long enough to keep the matrix products efficient.
     packed = min(max(384, hidden // 2) if cpu else 2048, free / (activations + cache))
+    shelf = free / cache / 2
     if isinstance(batch_size, int):
-        given = (Budget(sequences=batch_size) for _ in range(3))
-        return Budgets(Budget(packed, batch_size), *given)
+        plain, generation, rolling = (Budget(sequences=batch_size) for _ in range(3))
+        return Budgets(Budget(packed, batch_size), plain, generation, rolling, shelf)
     return Budgets(
         packed=Budget(packed),
         plain=Budget(min(2048 if cpu else 32768, free / (activations + 4 * config.vocab_size))),
         generation=Budget(free / (activations + cache), 32 if cpu else 256),
         rolling=Budget(free / cache - packed, 64 if cpu else 256),
+        shelf=shelf,
     )
 
 

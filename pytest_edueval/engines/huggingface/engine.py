@@ -38,6 +38,7 @@ class HfEngine(Engine):
     """What the two sources of a model have in common."""
 
     concurrency = 512
+    _lent = False
 
     def __init__(self, settings: HfSettings) -> None:
         self._settings = settings
@@ -79,7 +80,9 @@ class HfEngine(Engine):
             try:
                 from pytest_edueval.engines.huggingface.runner import Runner
 
-                self._runner = Runner(*self._load(), self._settings, self._template)
+                self._runner = Runner(
+                    *self._load(), self._settings, self._template, lent=self._lent
+                )
             except Exception as error:  # whatever it is, trying again for each item would not help
                 self._failure = f"cannot load {self.spec}: {explain(error)}"
         if self._runner is None:
@@ -171,6 +174,8 @@ class CheckpointEngine(HfEngine):
 
 class InMemoryEngine(HfEngine):
     """A model that its owner may go on training, so it has no fingerprint."""
+
+    _lent = True
 
     def __init__(self, model: Any, tokenizer: Any, settings: HfSettings) -> None:
         super().__init__(settings)

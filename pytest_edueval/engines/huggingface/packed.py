@@ -7,6 +7,7 @@ keys and values of the last sequence are kept, so a prefix outlives the batch th
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, takewhile
 from typing import Any, TypeVar
 
 import torch
@@ -19,13 +20,10 @@ from pytest_edueval.engines.huggingface.logits import (
     read_scores,
     require_numbers,
 )
+from pytest_edueval.engines.huggingface.shelf import Family, Layers, Shelf, family_of
 from pytest_edueval.engines.tokens import Ids, common_length
 
 J = TypeVar("J")
-Layers = list[tuple[torch.Tensor, torch.Tensor]]
-"""The keys and the values of each layer, shaped (rows, heads, tokens, head size)."""
-
-_FAMILY_TOKENS = 32
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,11 @@ class PrefixTree:
         self._piece = 1024 if model.device.type == "cpu" else 4096
         self._kept: Ids = []
         self._layers: Layers = []
+
+    def resume(self, row: Row, tokens: Ids, layers: Layers) -> None:
+        """Go on from a sequence computed earlier, if `row` shares more with it."""
+        if common_length(tokens, row.context) > common_length(self._kept, row.context):
+            self._kept, self._layers = tokens, layers
 
     def costs(self, rows: Iterable[Row]) -> Iterator[int]:
         total = 0
@@ -109,24 +112,36 @@ class PrefixTree:
 
 
 class PackedScorer:
-    def __init__(self, model: Any, architecture: Architecture) -> None:
+    def __init__(self, model: Any, architecture: Architecture, shelf: Shelf) -> None:
         self._model = model
         self._tree = PrefixTree(model, architecture)
-        self.costs = self._tree.costs
+        self._shelf = shelf
 
     def order(self, rows: Sequence[Row]) -> list[Row]:
         return by_prefix(rows, lambda row: row.tokens)
 
+    def costs(self, rows: Iterable[Row]) -> Iterator[int]:
+        """Only the first row of a pass can go on from the shelf, so such a row starts a pass."""
+        rest = iter(rows)
+        first = next(rest)
+        if stem := self._shelf.find(first.context):
+            self._tree.resume(first, *stem)
+        joining = takewhile(lambda row: (self._shelf.find(row.context) or stem) is stem, rest)
+        return self._tree.costs(chain([first], joining))
+
     def run(self, rows: Sequence[Row]) -> list[dict[int, float]]:
         with precise_head(self._model, rows):
-            return read_scores(rows, self._tree.read(rows).logits)
+            result = self._tree.read(rows)
+        for row, path in zip(rows, result.paths, strict=True):
+            self._shelf.offer(row.context, result.layers, path)
+        return read_scores(rows, result.logits)
 
 
 def by_prefix(jobs: Sequence[J], tokens: Callable[[J], Ids]) -> list[J]:
     """Jobs that start alike come together. Unlike ones keep their order, as their tests do."""
-    families: dict[tuple[int, ...], list[J]] = {}
+    families: dict[Family, list[J]] = {}
     for job in jobs:
-        families.setdefault(tuple(tokens(job)[:_FAMILY_TOKENS]), []).append(job)
+        families.setdefault(family_of(tokens(job)), []).append(job)
     return [job for family in families.values() for job in sorted(family, key=tokens)]
 
 

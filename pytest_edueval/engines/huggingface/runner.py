@@ -19,19 +19,22 @@ from pytest_edueval.engines.huggingface.packed import PackedScorer
 from pytest_edueval.engines.huggingface.plain import PlainScorer
 from pytest_edueval.engines.huggingface.rolling import RollingBatch
 from pytest_edueval.engines.huggingface.settings import HfSettings
+from pytest_edueval.engines.huggingface.shelf import Shelf
 from pytest_edueval.engines.tokens import Codec, Scoring
 from pytest_edueval.engines.waves import Answer, Request
 
 
 class Runner:
     def __init__(
-        self, model: Any, tokenizer: Any, settings: HfSettings, template: str | None
+        self, model: Any, tokenizer: Any, settings: HfSettings, template: str | None, *, lent: bool
     ) -> None:
+        """A model that is `lent` may have other weights by the next wave."""
         self._model = unwrap(model)
         self._modules = list(self._model.modules())
         self._architecture = examine(self._model)
         self._packs = self._architecture.packs and settings.share_prefixes
         self._budgets = choose_budgets(self._model, settings.batch_size)
+        self._shelf = Shelf(0 if lent else self._budgets.shelf)
         self._ends = _end_tokens(self._model, tokenizer)
         self._codec = Codec(
             tokenizer,
@@ -64,7 +67,8 @@ class Runner:
     def _score(
         self, scorings: dict[int, Scoring], stop: threading.Event
     ) -> Iterator[tuple[int, Answer]]:
-        scorer = (PackedScorer if self._packs else PlainScorer)(self._model, self._architecture)
+        parts = self._model, self._architecture
+        scorer = PackedScorer(*parts, self._shelf) if self._packs else PlainScorer(*parts)
         budget = self._budgets.packed if self._packs else self._budgets.plain
         rows = scorer.order([row for at, each in scorings.items() for row in rows_of(at, each)])
         found: dict[int, dict[int, float]] = {position: {} for position in scorings}
@@ -78,6 +82,7 @@ class Runner:
             if len(so_far) == len(scorings[row.request].options):
                 logprobs = tuple(so_far[option] for option in sorted(so_far))
                 yield row.request, OptionScores(logprobs, prompt_tokens=len(row.context))
+        self._shelf.note([row.context for row in rows])
 
     def _generate(self, jobs: list[Job], stop: threading.Event) -> Iterator[tuple[int, Answer]]:
         generator = Generator(self._model, self._architecture, self._codec, self._ends, stop)
@@ -91,6 +96,7 @@ class Runner:
             stream = Stream(job, self._codec, self._ends)
             alike.setdefault(distribution_of(job), {})[stream] = position
         for positions in alike.values():
+            self._shelf.clear()  # replies need the memory
             batch = RollingBatch(self._model, self._architecture, self._budgets, self._evaluating)
             for stream, answer in batch.run(list(positions), stop):
                 yield positions[stream], answer

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from transformers import DynamicCache
 
-from pytest_edueval.engines.huggingface.packed import Layers
+from pytest_edueval.engines.huggingface.shelf import Layers
 
 GROWTH = 64
 """Rows get longer by this many tokens at a time."""

@@ -142,6 +142,22 @@ def test_a_shared_prefix_is_computed_once(method):
     assert sum(rows * width for rows, width in shapes) == 200 + 20 * 2
 
 
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_prefixes_that_return_round_after_round_are_kept(tiny_checkpoint, monkeypatch, in_memory):
+    model, tokenizer = tiny_model(), numbered_tokenizer()
+    engine = hf(model, tokenizer) if in_memory else hf(tiny_checkpoint)
+    monkeypatch.setattr(engine, "_load", lambda: (model, tokenizer))
+    stems, shapes = [list(range(first, first + 150)) for first in (10, 20, 30)], watch(model)
+    for round_ in range(3):
+        prompts = [[*stem, 3 + round_, last] for stem in stems for last in (8, 9)]
+        expected = [reference_logprob(model, prompt, [5]) for prompt in prompts]
+        shapes.clear()
+        answers = together(engine, "score_options", [(numbered_text(p), [" t5"]) for p in prompts])
+        assert [answer.logprobs[0] for answer in answers] == pytest.approx(expected, abs=1e-4)
+    # A lent model may change between rounds, and the last prefix of a round is never kept.
+    assert sum(width for _, width in shapes) == 3 * 3 + 150 * (3 if in_memory else 1)
+
+
 def test_a_long_prompt_is_read_in_pieces():
     model = tiny_model("mistral", sliding_window=40)
     prompt = [3 + n * n % 257 for n in range(1100)]

@@ -1,0 +1,53 @@
+"""Prefixes kept from one wave of requests to the next.
+
+An early stop or an adaptive test asks a few items of every task in each round, and would compute
+each task's examples anew every time. A full run never returns to a task, and keeps nothing.
+"""
+
+from collections.abc import Sequence
+
+import torch
+
+from pytest_edueval.engines.tokens import Ids, common_length
+
+Layers = list[tuple[torch.Tensor, torch.Tensor]]
+"""The keys and the values of each layer, shaped (rows, heads, tokens, head size)."""
+Family = tuple[int, ...]
+
+_FAMILY_TOKENS = 32
+_WORTH_TOKENS = 128
+_MOST_FAMILIES = 1024
+
+
+def family_of(tokens: Ids) -> Family:
+    return tuple(tokens[:_FAMILY_TOKENS])
+
+
+class Shelf:
+    """When it is full, nothing gives way: rounds come in a cycle, which would evict everything."""
+
+    def __init__(self, capacity: float) -> None:
+        self._capacity = self._room = capacity
+        self._met: dict[Family, Ids] = {}
+        self._stems: dict[Family, tuple[Ids, Layers]] = {}
+
+    def find(self, tokens: Ids) -> tuple[Ids, Layers] | None:
+        return self._stems.get(family_of(tokens))
+
+    def offer(self, tokens: Ids, layers: Layers, path: torch.Tensor) -> None:
+        """Keep as much of a sequence as it shares with one of an earlier wave."""
+        family = family_of(tokens)
+        size = common_length(self._met.pop(family, []), tokens)
+        if _WORTH_TOKENS <= size <= self._room and family not in self._stems:
+            stem = [(k[..., path[:size], :], v[..., path[:size], :]) for k, v in layers]
+            self._stems[family] = tokens[:size], stem
+            self._room -= size
+
+    def note(self, wave: Sequence[Ids]) -> None:
+        """Remember a finished wave. Its last family may go on in the next, which is no return."""
+        for tokens in wave:
+            if len(self._met) < _MOST_FAMILIES and family_of(tokens) != family_of(wave[-1]):
+                self._met[family_of(tokens)] = tokens
+
+    def clear(self) -> None:
+        self._stems, self._room = {}, self._capacity
