@@ -51,7 +51,7 @@ def trial(before: np.ndarray, after: np.ndarray, random: np.random.Generator) ->
     size, order = len(before), random.permutation(len(before))
     losses = (before - after)[order]
     passed, used = stop(losses)
-    score = Draws(after[order][:used], size, 0, 1)
+    score = Draws(after[order][:used], size, 0, 1, ever=False)
     return [
         passed != (losses.mean() <= MARGIN + 1e-12),
         used,

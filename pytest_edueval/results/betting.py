@@ -7,14 +7,14 @@ ever multiplying the stake by 1/risk is at most `risk`, however often one looks.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 # The stake is split among gamblers who each bet a fixed share of their wealth. Large shares win
 # fast when few answers flip, and small ones when the draws are noisy.
-_SHARES = ((np.arange(16) + 0.5) / 16) ** 1.25
+_SHARES = 0.9 * (np.arange(16) + 0.5) / 16
 _SLACK = 1e-9
 _HALVINGS = 24
 
@@ -27,6 +27,8 @@ class Draws:
     population: int
     low: float
     high: float
+    ever: bool = True
+    """What was refuted after the first round stays so. If not, only the last draw is a look."""
 
     def side_of(self, total: float, risk: float) -> int:
         """1 if the population's total is shown to be above this, -1 if below, and else 0."""
@@ -37,7 +39,7 @@ class Draws:
         return self._floor(risk), -self._mirror()._floor(risk)
 
     def _mirror(self) -> "Draws":
-        return Draws(-self.values, self.population, -self.high, -self.low)
+        return replace(self, values=-self.values, low=-self.high, high=-self.low)
 
     def _exceeds(self, total: float, risk: float) -> bool:
         drawn, span = len(self.values), self.high - self.low
@@ -49,8 +51,9 @@ class Draws:
             return True
         expected = (owed + scaled + 2 * _SLACK) / (self.population - np.arange(drawn))
         wealth = np.cumsum(np.log1p(np.outer(_SHARES, scaled / expected - 1)), axis=1)
+        first = min(drawn, round_size(0, self.population)) if self.ever else drawn
         # The cap keeps exp finite, and is far above any goal.
-        return bool(np.exp(np.minimum(wealth, 600)).mean(axis=0).max() >= 1 / risk)
+        return bool(np.exp(np.minimum(wealth[:, first - 1 :], 600)).mean(axis=0).max() >= 1 / risk)
 
     def _floor(self, risk: float) -> float:
         """Wealth falls as the claim rises, so the refuted claims are all those below a point."""
@@ -63,5 +66,5 @@ class Draws:
 
 
 def round_size(drawn: int, population: int) -> int:
-    """Enough to fill an engine's batches, and a fifth more each time once the sample is large."""
-    return max(min(128, max(32, population // 8)), drawn // 5)
+    """Enough to fill an engine's batches, and a quarter more each time once the sample is large."""
+    return max(min(128, max(32, population // 8)), drawn // 4)

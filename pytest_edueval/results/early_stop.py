@@ -209,7 +209,8 @@ def _name(key: Key) -> ItemName:
 
 def _bounded(plain: Estimate, sample: Sample, scope: Scope, name: str) -> Estimate:
     metric = metric_of(scope, name)
-    low, high = sample.bounds((1 - LEVEL) / 2)
+    latest = replace(sample, draws=replace(sample.draws, ever=False))
+    low, high = latest.bounds((1 - LEVEL) / 2)
     value, low, high = (
         min(max(round(each, 12), metric.low or 0.0), metric.high or 0.0)
         for each in (sample.estimate, low, high)

@@ -1,5 +1,6 @@
 """Opening a saved run."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -82,7 +83,7 @@ class SavedRun:
         file, lines = self.path / ITEMS, {}
         for number, line in read_json_lines(file, torn_end=True):
             try:
-                lines[record_of(line).key] = line
+                lines[_checked(record_of(line)).key] = line
             except (KeyError, TypeError, ValueError) as error:
                 raise DataError(f"{file}, line {number}: not an item's record ({error}).") from None
         return lines
@@ -109,6 +110,14 @@ class ExportedRun(SavedRun):
     @cached_property
     def lines(self) -> dict[Key, Line]:
         return self.held
+
+
+def _checked(record: Record) -> Record:
+    if [*map(type, record.key)] != [str, str, str, int]:
+        raise TypeError("its benchmark, task and id must be text, and its sample a whole number")
+    if not (isinstance(record.scores, dict) and all(map(math.isfinite, record.scores.values()))):
+        raise TypeError("its scores must be a table of numbers")
+    return record
 
 
 def load_run(path: Path) -> SavedRun:
