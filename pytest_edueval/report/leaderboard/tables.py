@@ -10,7 +10,7 @@ from pytest_edueval.report.leaderboard.boards import Board, Column
 from pytest_edueval.report.leaderboard.ranking import Row
 from pytest_edueval.report.table import ESTIMATED
 from pytest_edueval.report.text import counted, estimate_text, interval_text
-from pytest_edueval.results.setups import mismatches
+from pytest_edueval.results.setups import mismatches, some
 
 _TIED = "= marks a rank that is not distinguishable, at 95%, from those under 'tied with'"
 
@@ -30,7 +30,7 @@ def blocks_of(standings: Standings, width: int | None) -> Iterator[Block]:
     board, columns = standings.board, standings.columns
     header = ["model", "rank", "tied with", board.main.label, "95% interval"]
     header += [c.label if c.metric.is_rate else f"{c.label} {c.metric.name}" for c in columns]
-    rows = [_cells(row, board.main, columns) for row in standings.rows]
+    rows = [_cells(row, board, columns) for row in standings.rows]
     grid = Grid(header, rows).without_empty_columns()
     yield Heading(board.scope.name + " (rates in %)" * board.main.metric.is_rate)
     yield from split_to_fit(grid, width) if width else [grid]
@@ -49,7 +49,7 @@ def remarks_on(standings: Standings) -> Iterator[str]:
         if shortfall := "; ".join(_shortfalls(board, row)):
             shortfalls.setdefault(shortfall, []).append(_label(row))
     for shortfall, names in shortfalls.items():
-        yield f"{'every row' if len(names) == len(rows) > 1 else ', '.join(names)}: {shortfall}"
+        yield f"{'every row' if len(names) == len(rows) > 1 else some(names)}: {shortfall}"
     yield from _unlike(board, rows)
 
 
@@ -84,7 +84,9 @@ def _label(row: Row) -> str:
     return row.name if row.entrant else f"{row.name} (published)"
 
 
-def _cells(row: Row, main: Column, columns: Sequence[Column]) -> list[Cell]:
+def _cells(row: Row, board: Board, columns: Sequence[Column]) -> list[Cell]:
+    main = board.main
+
     def value(column: Column) -> str:
         score = row.scores.get(column)
         return estimate_text(score, column.metric).removesuffix("%") if score else "-"
@@ -93,7 +95,7 @@ def _cells(row: Row, main: Column, columns: Sequence[Column]) -> list[Cell]:
         Cell(_label(row), "" if row.entrant else "italic"),
         Cell(f"{row.rank or '-'}{'=' * bool(row.tied_with)}"),
         Cell(_spans(row.tied_with), "dim"),
-        Cell(value(main), "bold"),
+        Cell(value(main) + "*" * _is_partial(board, row), "bold"),
         Cell(interval_text(row.scores[main], main.metric) if main in row.scores else "", "dim"),
         *(Cell(value(column)) for column in columns),
     ]
@@ -105,11 +107,15 @@ def _spans(ranks: Sequence[int]) -> str:
     return ",".join(f"{run[0][1]}" + f"-{run[-1][1]}" * (len(run) > 1) for run in runs)
 
 
+def _is_partial(board: Board, row: Row) -> bool:
+    return 0 < len(row.basis) < len(board.parts)
+
+
 def _shortfalls(board: Board, row: Row) -> Iterator[str]:
     if row.rank is None:
         yield "not ranked, as it is not over the same tasks"
-    if 0 < len(row.basis) < len(board.parts):
-        yield f"its {board.main.label} is over {len(row.basis)} of {len(board.parts)} parts"
+    if _is_partial(board, row):
+        yield f"its {board.main.label} (*) is over {len(row.basis)} of {len(board.parts)} parts"
     if row.entrant is None:
         return
     benchmarks = dict.fromkeys(benchmark for benchmark, _ in board.scope.tasks)
