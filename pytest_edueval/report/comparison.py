@@ -6,7 +6,7 @@ from pytest_edueval.core.metrics import Metric
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key
 from pytest_edueval.report.grid import Cell, Grid
-from pytest_edueval.report.scopes import in_tree_order, is_side_view
+from pytest_edueval.report.scopes import in_tree_order, is_merit, is_side_view
 from pytest_edueval.report.table import metrics_to_show, scopes_to_show
 from pytest_edueval.report.text import answer_text, change_text, one_line, p_text, value_text
 from pytest_edueval.results.lines import Line
@@ -25,7 +25,7 @@ def direction(found: Difference, metric: Metric | None) -> str:
     """`worse` or `better` if the interval leaves out 0, and otherwise `unclear`."""
     rose = found.low is not None and found.low > 0
     fell = found.high is not None and found.high < 0
-    if not (rose or fell) or metric is None:
+    if not (rose or fell) or metric is None or not is_merit(metric):
         return "unclear"
     return "better" if rose == (metric.better == "higher") else "worse"
 
@@ -102,7 +102,7 @@ def flip_grid(keys: Sequence[Key], a: SavedRun, b: SavedRun, width: int | None =
     several = len({key.benchmark for key in b.records}) > 1
     rows = [
         [
-            Cell(f"{key.benchmark}: " * several + key.id + f" #{key.sample}" * bool(key.sample)),
+            Cell(f"{key.benchmark}: " * several + key.id + f", sample {key.sample}" * bool(key.sample)),
             Cell(one_line(answer_text(new.get("target")), _ANSWER_WIDTH)),
             _answer(old),
             _answer(new),

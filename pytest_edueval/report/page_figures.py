@@ -13,7 +13,7 @@ from pytest_edueval.report.scopes import benchmark_of, headline, main_groups, sh
 from pytest_edueval.results.loading import SavedRun
 from pytest_edueval.results.scores import Estimate
 
-_LEAST_SPOKES, _MOST_SHAPES, _MOST_GROUPS = 3, 4, 8
+_LEAST_SPOKES, _MOST_SHAPES, _MOST_GROUPS = 3, 3, 8
 
 
 @dataclass(frozen=True)

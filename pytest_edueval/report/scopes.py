@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-from pytest_edueval.core.metrics import CUT_OFF, MACRO_ACCURACY, NO_ANSWER
+from pytest_edueval.core.metrics import CUT_OFF, MACRO_ACCURACY, NO_ANSWER, Metric
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key
 
@@ -48,6 +48,11 @@ def headline(scope: Scope, measured: Collection[str]) -> str | None:
     declared = (metric.name for task in scope.tasks.values() for metric in task.metrics)
     recorded = (name for name in measured if name not in (*RATES, MACRO_ACCURACY.name))
     return next((n for n in (*scope.averages, *declared, *recorded) if n in measured), None)
+
+
+def is_merit(metric: Metric | None) -> bool:
+    """Whether it is known to have a better end. A detail that is no rate, as a length, has none."""
+    return metric is not None and (metric.is_rate or not metric.detail)
 
 
 def is_uniform(scope: Scope) -> bool:

@@ -45,6 +45,8 @@ def estimate_text(estimate: Estimate, metric: Metric | None) -> str:
 
 def change_text(change: float, metric: Metric | None) -> str:
     """A change of a rate is in percentage points."""
+    if abs(change) < 1e-12:
+        return "0"
     return f"{change * 100:+.2f}" if metric and metric.is_rate else f"{change:+.3g}"
 
 

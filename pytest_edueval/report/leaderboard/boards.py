@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pytest_edueval.core.metrics import ACCURACY, Metric
 from pytest_edueval.core.outline import Scope, scopes_of
 from pytest_edueval.report.leaderboard.entrants import Entrant
-from pytest_edueval.report.scopes import headline, main_groups, short_name
+from pytest_edueval.report.scopes import headline, is_merit, main_groups, short_name
 
 _MOST_COLUMNS = 24
 
@@ -49,7 +49,7 @@ def boards_of(entrants: Sequence[Entrant]) -> Iterator[Board]:
         elif name in scope.averages:
             tasks = [outlines[benchmark].task_scope(task) for benchmark, task in scope.tasks]
             yield _averaged(scope, name, tasks, scopes)
-        else:
+        elif name not in scope.metrics or is_merit(scope.metrics[name]):
             yield _plain(scope, name, scopes, measured)
 
 
