@@ -29,7 +29,14 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
 
 
 def run(options: Namespace) -> int:
-    _import_log(options)
+    from pytest_edueval.adaptive.features import import_features, is_feature_file
+
+    if not is_feature_file(options.path):
+        _import_log(options)
+    elif options.out is None:
+        raise UsageError(f"{options.path} is a feature file. Say where it goes, with --out.")
+    else:
+        print(printable(import_features(options.path, options.out, options.benchmark)))
     return 0
 
 

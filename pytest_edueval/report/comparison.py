@@ -102,7 +102,11 @@ def flip_grid(keys: Sequence[Key], a: SavedRun, b: SavedRun, width: int | None =
     several = len({key.benchmark for key in b.records}) > 1
     rows = [
         [
-            Cell(f"{key.benchmark}: " * several + key.id + f", sample {key.sample}" * bool(key.sample)),
+            Cell(
+                f"{key.benchmark}: " * several
+                + key.id
+                + f", sample {key.sample}" * bool(key.sample)
+            ),
             Cell(one_line(answer_text(new.get("target")), _ANSWER_WIDTH)),
             _answer(old),
             _answer(new),

@@ -14,6 +14,7 @@ _GAP = "  "
 _LEAST_WIDTH, _LOG_WIDTH, _LEAST_FIRST_COLUMN = 80, 100, 12
 # An underscore within a word, and a comparison with a space after it, mean nothing to Markdown.
 _MARKUP = re.compile(r"[\\`*\[\]|~$&#]|<(?!= )|(?<![^\W_])_|_(?![^\W_])|^>|^[-+](?![\d.])")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub makes links and mentions of these even when escaped. A word joiner breaks them unseen.
 _LINK = re.compile(r"@|#\d|://|www\.", re.IGNORECASE)
 
@@ -101,4 +102,5 @@ def markdown_text(text: str) -> str:
     """Text that stays text in a heading, a list or a table's cell."""
     text = one_line(text)
     text = _LINK.sub(lambda match: f"{match[0][0]}\u2060{match[0][1:]}", text)
-    return _MARKUP.sub(lambda match: "&lt;" if match[0] == "<" else f"\\{match[0]}", text)
+    text = _MARKUP.sub(lambda match: "&lt;" if match[0] == "<" else f"\\{match[0]}", text)
+    return _LIST_NUMBER.sub(r"\1\\\2", text)

@@ -47,7 +47,8 @@ def items_json(run: SavedRun, baseline: SavedRun | None, comparison: Comparison 
     for key in sorted(in_item_order(run.lines), key=urgency):
         line = run.lines[key]
         item = {
-            "id": printable(key.id) + (f", sample {key.sample}" if key.benchmark in sampled else ""),
+            "id": printable(key.id)
+            + (f", sample {key.sample}" if key.benchmark in sampled else ""),
             "task": tasks[key[:2]],
             "flip": flips.get(key),
             "question": texts.number(answer_text(line.get("question")).strip()),

@@ -12,7 +12,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 
 from pytest_edueval.core.records import Outcome
-from pytest_edueval.report.text import duration_text
+from pytest_edueval.report.text import counted, duration_text
 
 
 class Tally:
@@ -34,7 +34,7 @@ class Tally:
         if judged := self.done - counts[None] - counts[Outcome.SCORED] - counts[Outcome.ERROR]:
             parts.append(f"accuracy {counts[Outcome.RIGHT] / judged:.1%}")
         if errors := counts[Outcome.ERROR]:
-            parts.append(f"{errors:,} errors")
+            parts.append(counted(errors, "error"))
         if self._first is None:
             parts.append("waiting for the model")
         elif (elapsed := time.monotonic() - self._first) > 1 and 1 < self.done < self.total:
