@@ -5,7 +5,9 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from io import StringIO
 from itertools import count
 from pathlib import Path
 from xml.etree import ElementTree
@@ -46,6 +48,13 @@ class Scripted(Engine):
     def fingerprint(self):
         return {fingerprint!r}
 
+    def service(self):
+        return {service!r}
+
+    async def start(self):
+        with open({log!r} + ".loads", "a") as log:
+            print(os.getpid(), file=log)
+
     async def generate(self, request):
         with open({log!r}, "a") as log:
             print(request.origin.item_id if request.origin else "direct", file=log)
@@ -58,8 +67,9 @@ def edueval_engine():
 """
 
 
-def read_lines(path):
-    return [json.loads(line) for line in path.read_text().split("\n") if line]
+def read_lines(path, *, whole_only=False):
+    lines = path.read_text().split("\n")
+    return [json.loads(line) for line in (lines[:-1] if whole_only else lines) if line]
 
 
 def wait_until(condition, seconds=60):
@@ -130,13 +140,15 @@ class Project:
         lines = (json.dumps({"id": id_, "output": output}) for id_, output in outputs.items())
         return f"--edueval-model=replay:{self.write(name, chr(10).join(lines))}"
 
-    def script(self, body="return str(n)", *, suite=NUMBERS, concurrency=8, fingerprint=None):
+    def script(
+        self, body="return str(n)", *, suite=NUMBERS, concurrency=8, fingerprint=None, service=None
+    ):
         """Write `test_numbers.py`, and an engine whose `generate` ends with `body`."""
         self.write("test_numbers.py", suite)
         body = textwrap.indent(textwrap.dedent(body), " " * 8)
         log = str(self.path / "asked.log")
         engine = _ENGINE.format(
-            body=body, log=log, concurrency=concurrency, fingerprint=fingerprint
+            body=body, log=log, concurrency=concurrency, fingerprint=fingerprint, service=service
         )
         self.write("conftest.py", engine)
 
@@ -145,6 +157,19 @@ class Project:
         """The items that the scripted engine has been asked about."""
         log = self.path / "asked.log"
         return log.read_text().split() if log.exists() else []
+
+    @property
+    def loads(self):
+        """The process of each start of the scripted engine."""
+        log = self.path / "asked.log.loads"
+        return log.read_text().split() if log.exists() else []
+
+    def edueval(self, *arguments):
+        """Run the `edueval` command in this process. Returns its status and its output."""
+        from pytest_edueval.cli.main import main
+
+        with redirect_stdout(StringIO()) as output, redirect_stderr(output):
+            return main(list(map(str, arguments))), output.getvalue()
 
     def run(self, *arguments, process=False):
         """Run pytest, in this process unless `process`, and save the run in a new folder."""
