@@ -76,9 +76,10 @@ def extract_mark(reply: str, full: int = 100, *, cut_off: bool = False) -> float
             return None
     if not found:
         return None
-    end, mark = found[-1].end(), float(found[-1][1])
+    (start, end), mark = found[-1].span(1), float(found[-1][1])
     # A mark on another scale, a range, or digits that may have been going to continue.
-    if re.match(r"分? ?(?:/|out of)", text[end : end + 8]) or _HEDGE.match(text, end):
+    hedged = _HEDGE.match(text, end) or _HEDGE.search(text, max(0, start - 3), start + 1)
+    if hedged or re.match(r"分? ?(?:/|out of)", text[end : end + 8]):
         return None
     return mark if 0 <= mark <= full and not (cut_off and end == len(text)) else None
 

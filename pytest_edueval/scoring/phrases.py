@@ -7,7 +7,8 @@ from pytest_edueval.scoring.normalising import UNSPACED, fold, normalise
 from pytest_edueval.scoring.statements import LONGEST_PHRASE, without_reasoning
 
 _CUE = re.compile(
-    r"(?i:\banswer)[*_\"' ]{0,4}(?:is\b:?|[:：])|答案[*]{0,2}(?:[是为][:：]?|[:：])|答[:：]"
+    r"(?i:\banswer[*_\"' ]{0,4}[:：]|(?:^|\b(?:the|my|final|correct|right) )answer is\b:?)"
+    r"|答案[*]{0,2}(?:[是为][:：]?|[:：])|答[:：]"
     r"|(?P<box>\\boxed\{(?:\\text(?:bf)?\{)?)"
 )
 _LABEL = re.compile(r"[*#\s]{0,8}(?:(?i:(?:final )?answer)|答案?)[*]{0,2}[:：][*]{0,2}")
@@ -30,7 +31,7 @@ def extract_text(reply: str, *, cut_off: bool = False) -> str | None:
         if cut_off and not ended:
             return None
         if text[cue.start() - 1 : cue.start()] == '"':  # the value of a JSON key
-            line = line.rstrip("}, ")
+            line = line.strip('"}, ')
         return line.strip() or None
     return None if cut_off else text or None
 
