@@ -116,8 +116,9 @@ def _add_theirs(outputs: Outputs, path: Path, record: dict[str, Any]) -> None:
     _add(outputs, (None, row, 0), turns)
     if row.isdecimal() and (question := record.get("question")):
         for number in PAPERS:
-            _add(outputs, (None, f"{number}-{row}", 0), turns)
-            outputs.questions[None, f"{number}-{row}", 0] = str(question)
+            place = "edueval", f"{number}-{row}", 0
+            _add(outputs, place, turns)
+            outputs.questions[place] = str(question)
 
 
 def _add(outputs: Outputs, place: Place, turns: tuple[Output, ...]) -> None:
