@@ -66,7 +66,10 @@ def test_a_file_is_a_suite_whose_subjects_can_be_gated(project):
         "quiz/maths": 3,
         "quiz/geography": 2,
     }
-    assert [id_ for id_, outcome in ran.outcomes.items() if outcome == "wrong"] == ["sound", "ribbon"]
+    assert [id_ for id_, outcome in ran.outcomes.items() if outcome == "wrong"] == [
+        "sound",
+        "ribbon",
+    ]
 
 
 def test_replies_are_read_as_a_marker_would_read_them(project):
@@ -136,7 +139,11 @@ def test_an_ambiguous_file_stops_the_run_and_its_remedy_works(project):
 
 def test_a_real_model_runs_a_file_under_both_protocols(project, tiny_checkpoint):
     project.write("pick.csv", "question,options,answer\nWhich?,x|y|z,B\n")
-    arguments = ["pick.csv", f"--edueval-model={tiny_checkpoint}", "--edueval-set=pick.max_tokens=2"]
+    arguments = [
+        "pick.csv",
+        f"--edueval-model={tiny_checkpoint}",
+        "--edueval-set=pick.max_tokens=2",
+    ]
     assert project.run(*arguments).items["0"]["output_tokens"] <= 2
     [line] = project.run(*arguments, "--edueval-set=pick.protocol=logprobs").lines
     assert line["prompt"] == "Which?\nA. x\nB. y\nC. z\nAnswer:"

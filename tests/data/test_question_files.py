@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_edueval import DataError
-from pytest_edueval.data.questions import source, workbook as workbook_reader
+from pytest_edueval.data.questions import source
+from pytest_edueval.data.questions import workbook as workbook_reader
 from tests.support.questions import CLEAN, TABLE, delimited, load, save, workbook
 
 HEADER, *ROWS = TABLE
@@ -50,7 +51,7 @@ SAVED = {
     "separator line": (".csv", "sep=;\n" + delimited(TABLE, ";")),
     "tabs": (".tsv", delimited(TABLE, "\t")),
     "unquoted tabs": (".tsv", "\n".join(map("\t".join, TABLE))),
-    "all quoted": (".csv", delimited(TABLE, quoting=csv.QUOTE_ALL).replace('\n', " \n")),
+    "all quoted": (".csv", delimited(TABLE, quoting=csv.QUOTE_ALL).replace("\n", " \n")),
     "spaces": (".csv", delimited([[f" {cell} " for cell in row] for row in TABLE])),
     "title": (".csv", 'Quiz; term 1,,\n\n# Exported, "today"\n' + CSV),
     "empty rows": (".csv", delimited([HEADER, [], ROWS[0], [""] * 7, *ROWS[1:], [" "], ["q5"]])),
@@ -117,7 +118,7 @@ def test_mmlus_file_needs_no_header(read):
 
 def test_edueval_readme_format_is_recognised(read):
     record = {"subject": "sums", "ques_content": "2+3?", "options": ["4", "5"], "ques_answer": "B"}
-    parts = {"subject": "sums", "ques_content": "Name both.", "ques_answer": ["one", "two"]}
+    parts = {"subject": "sums", "ques_content": "Name both.", "ques_answer": ["one", {"b": "two"}]}
     assert read(lines(record | {"ques_analyze": "B"}, parts), ".jsonl") == [
         ("sums", "0", "2+3?", ("4", "5"), "B"),
         ("sums", "1", "Name both.", (), "one\ntwo"),
@@ -162,7 +163,9 @@ def test_options_in_one_field_are_parted(read, options):
     assert item[3:] == (("red", "dark blue"), "B")
 
 
-@pytest.mark.parametrize("key", ["B", "b", "(B)", "B.", "Ｂ", "Option B", "B. Blue", "blue", "Blue."])
+@pytest.mark.parametrize(
+    "key", ["B", "b", "(B)", "B.", "Ｂ", "Option B", "B. Blue", "blue", "Blue."]
+)
 def test_a_key_may_be_written_in_many_ways(read, key):
     assert targets(read(f"question,A,B,answer\n?,Red,Blue,{key}\n")) == ["B"]
 
@@ -192,6 +195,7 @@ def test_other_rows_or_a_setting_settle_what_a_key_means(read, rows, settings, e
 def test_numbers_are_read_by_value(read):
     text = 'question,answer\n?,"$1,450.00"\n?,−12\n?,1e3\n?,3/4\n?,１２\n?,12 apples\n'
     assert targets(read(text)) == [1450, -12, 1000, 0.75, 12, "12 apples"]
+    assert targets(read('question,answer\n?,"9 * 2 = 18\n#### 18"\n?,#1')) == [18, "#1"]
     assert targets(read("question;answer\n?;1.234,5\n?;1,450\n")) == [1234.5, 1.45]
     assert targets(read('question,answer\n?,"2,5"\n', decimal="comma")) == [2.5]
 

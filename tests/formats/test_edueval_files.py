@@ -47,7 +47,9 @@ def test_format_1_keeps_cut_offs_errors_and_judgements(project):
 
 def test_eduevals_own_file_is_tied_to_its_task_by_its_name(project):
     records = [{"id": 0, "model_output": "B", "model_name": "Qwen"}, {"id": 1, "model_output": "B"}]
-    ran = project.run(SUITE, SAMPLE, theirs(project, "Qwen2-5_Primary_Formula_Recall.jsonl", records))
+    ran = project.run(
+        SUITE, SAMPLE, theirs(project, "Qwen2-5_Primary_Formula_Recall.jsonl", records)
+    )
     assert ran.outcomes == {"1-2-0": "right", "1-2-1": "wrong"}
     assert ran.results["model"]["name"] == "Qwen"
 

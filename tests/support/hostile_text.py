@@ -11,8 +11,29 @@ from pytest_edueval.scoring.verdicts import Criterion, UnreadableVerdict, read_v
 REFERENCE = "学生喜欢数学 and a 1 " * 20
 PIECES = [
     *'{[("*-.,: \n19a分\0\ud800\u0301',
-    *("\u0316\u0301", "1 ", "1分", "1.", "a ", "学生", "答案", "答案：", "属于1", "满分", "得分：1"),
-    *("总分100分,", "Answer: ", "\\boxed{", '{"a":', '{"score": 1}', "内容\n", "\n内容：", "<skipped>"),
+    *(
+        "\u0316\u0301",
+        "1 ",
+        "1分",
+        "1.",
+        "a ",
+        "学生",
+        "答案",
+        "答案：",
+        "属于1",
+        "满分",
+        "得分：1",
+    ),
+    *(
+        "总分100分,",
+        "Answer: ",
+        "\\boxed{",
+        '{"a":',
+        '{"score": 1}',
+        "内容\n",
+        "\n内容：",
+        "<skipped>",
+    ),
 ]
 
 

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
@@ -177,6 +178,8 @@ class Questions(Judged):
         return {task.name: items for task, items in self._tasks.items()}
 
     def _item(self, question: Question) -> Item:
+        if self.scorer in (None, "exact"):
+            question = replace(question, answers=tuple(map(_final_number, question.answers)))
         first = question.answers[0] if question.answers else None
         letters = LETTERS[: len(question.options)] or _inline_letters(question)
         target: object = first
@@ -220,6 +223,12 @@ def _inline_letters(question: Question) -> str:
         return ""
     letters = listed_letters(question.text)
     return letters if answer in letters else ""
+
+
+def _final_number(answer: str) -> str:
+    """GSM8K's answers are worked solutions that end in `#### 18`."""
+    marked = re.fullmatch(r"#+ (.+)", answer.rpartition("\n")[2])
+    return marked[1] if marked and parse_number(marked[1]) is not None else answer
 
 
 def _words(text: str) -> float:

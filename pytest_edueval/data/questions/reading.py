@@ -124,6 +124,8 @@ def _question(source: Source, row: Row) -> str:
 def _answers(source: Source, row: Row) -> tuple[str, ...]:
     cell = row.fields.get("answer")
     cells = cell if isinstance(cell, list) else [cell]
+    if row.edueval:
+        cells = [part for c in cells for part in (c.values() if isinstance(c, dict) else [c])]
     answers = tuple(filter(None, (text_of(source, row.place, "answer", each) for each in cells)))
     if not answers and (source.layout.needs_answers or not _is_empty(row.fields.get("options"))):
         raise source.error(row.place, "the answer is empty. Fill it in, or remove the row.")

@@ -17,7 +17,9 @@ FOLDER = f"/{download.REPOSITORY}/{download.COMMIT}/Edata/"
 
 
 def digests(folder):
-    return {n: hashlib.sha256((folder / p.file).read_bytes()).hexdigest() for n, p in PAPERS.items()}
+    return {
+        n: hashlib.sha256((folder / p.file).read_bytes()).hexdigest() for n, p in PAPERS.items()
+    }
 
 
 @pytest.fixture
