@@ -305,7 +305,7 @@ def test_a_file_beyond_a_limit_is_refused_unread(tmp_path, read, monkeypatch):
         file.truncate(source.MOST_BYTES + 1)
     with pytest.raises(DataError, match="limit of 100 MB"):
         load(tmp_path / "huge.csv")
-    with pytest.raises(DataError, match="line 2: .*limit of 1,000,000 characters"):
+    with pytest.raises(DataError, match=r"line 2: .*limit of 1,000,000 characters"):
         read("question,answer\n" + "x" * 1_000_001 + ",1")
     assert len(read("question,answer\n" + "x" * 900_000 + ",1")[0][2]) == 900_000
     monkeypatch.setattr(workbook_reader, "_MOST_UNPACKED", 10**6)
