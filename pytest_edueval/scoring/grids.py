@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 Grid = Mapping[str, Mapping[str, str | None]]
 
-_FLAT_OBJECT = re.compile(r"\{([^{}]*)\}")
+_FLAT_OBJECT = re.compile(r"\{([^{}]{5,4000})\}")
 _HOUSE_KEY = re.compile(r"""(?i)["'](?:house[ _]?)?(\d{1,2})["'] ?:\s*$""")
 _PAIR = re.compile(
     r"""["']([\w ]{1,40})["'] ?:[\s\[]{0,80}(?:"([^"\n]{0,200})"|'([^'\n]{0,200})'|(\d{1,9}))"""

@@ -10,26 +10,27 @@ from pytest_edueval.core.replies import THINK_CLOSE, THINK_OPEN
 _DRESS = r"(?:[\s*_`$\"'“”‘’「」(\[{【<]|\\(?:boxed|textbf|text|mathbf|mathrm|[(\[])){0,16}"
 _LETTER = r"(?P<letter>[A-Za-z])(?![A-Za-z0-9]|['’][a-z])"
 _NOUN = r"(?:(?i:option|choice|letter)\b|选项)"
+_OPTION = rf"{_DRESS}(?:{_NOUN}{_DRESS})?{_LETTER}"
 _LINK = (
-    r"(?i:[\s*_`\"']{0,6}(?:(?:to (?:this|the) question|here|is|would be|will be|must be|should be"
-    r"|therefore|clearly|probably|most likely|likely|definitely|actually|then)\b[ ,]{0,2}"
-    r"|应该|应当|[:=\-–—是为应选就]){0,1}){1,5}"
+    r"(?i:[\s*_`\"',]{0,8}(?:(?:to (?:this|the) question|here|is|would be|will be|must be|should be"
+    r"|therefore|clearly|probably|most likely|likely|definitely|actually|then)\b"
+    r"|应该|应当|[:=\-–—是为应选就])){0,5}"
 )
 # The reply says that this is its answer.
 _STATED = re.compile(
     rf"(?:(?i:\banswer|\b(?:correct|right|best|final) (?:option|choice))(?![A-Za-z])"
     r"|答案|正确选项|正确的选项|故选|应选|本题选|所以选|因此选)"
-    rf"{_LINK}{_DRESS}{_NOUN}?{_DRESS}{_LETTER}"
+    rf"{_LINK}{_OPTION}"
     rf"|\\boxed{_DRESS}(?P<boxed>[A-Za-z])(?![A-Za-z0-9])"
 )
 # It picks a letter in so many words.
 _PICKED = re.compile(
     r"(?:(?i:\b(?:choose|pick|select|go with|it is|it's))\b|选择?)"
-    rf"{_DRESS}{_NOUN}?{_DRESS}{_LETTER}"
+    rf"{_OPTION}"
     r"|(?<![A-Za-z0-9])(?P<boxed>[A-Z])[)*\]]{0,3} ?"
     r"(?:is (?:the )?(?:correct|right|best|answer)\b|(?:选?项)?是?正确)"
 )
-_LEADING = re.compile(rf"{_DRESS}{_NOUN}?{_DRESS}{_LETTER}")
+_LEADING = re.compile(_OPTION)
 _LABEL_END = re.compile(
     r"[*_`$\"'}]{0,4}(?:[ \t]{0,4}(?:\n|$)|[)\]】:、。,]|\.(?![a-z]\.)| [-–—(])"
 )
