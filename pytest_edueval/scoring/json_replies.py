@@ -18,7 +18,7 @@ _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"', re.DOTALL)
 _AFTER_STRING = re.compile(r'[ \t]{0,80}(?:[\r\n}`]|$|//|,\s{0,80}(?:\}|"[\w ]{1,40}" ?:|$))')
 _NESTING = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|\'[^\'\n]*\'?|[\[\]{}()]')
 _BARE_END = re.compile(r"""[\r\n]|,\s{0,80}["'][\w ]{1,40}["'] ?:| //""")
-_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4}){1,2}|\\[\"\\/bfnrt]")
+_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\[\"\\/bfnrt]")
 _LATEX_COMMAND = re.compile(
     r"\\(?:[bf][a-z]{2}|t(?:ext|imes|frac|heta)|r(?:ight|ho)|n(?:eq|eg)(?![a-z]))"
 )

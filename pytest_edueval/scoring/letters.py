@@ -19,6 +19,7 @@ _LINK = (
 # The reply says that this is its answer.
 _STATED = re.compile(
     rf"(?:(?i:\banswer|\b(?:correct|right|best|final) (?:option|choice))(?![A-Za-z])"
+    r"(?! \(?[A-Z]\)? [a-z])"  # "answer A ignores drag" only discusses it
     r"|答案|正确选项|正确的选项|故选|应选|本题选|所以选|因此选)"
     rf"{_LINK}{_OPTION}"
     rf"|\\boxed{_DRESS}(?P<boxed>[A-Za-z])(?![A-Za-z0-9])"
@@ -36,7 +37,7 @@ _LABEL_END = re.compile(
 )
 _LONE = re.compile(r"(?<![A-Za-z0-9'’.\\-])(?P<letter>[A-Z])(?![A-Za-z0-9]|['’-][a-z])")
 _RIVAL = re.compile(
-    rf"[)*\]]{{0,3}} ?(?:or\b|and\b|[/、或和&]|,(?= ?[A-Z]\b(?! [a-z]))){_DRESS}"
+    rf"[)*\]]{{0,3}} ?(?:\(?or\b|and\b|[/、或和&]|,(?= ?[A-Z]\b(?! [a-z]))){_DRESS}"
     r"(?P<letter>[A-Z])(?![A-Za-z0-9'’])(?! (?!or\b|and\b|are\b)[a-z])"
 )
 _WORD_FOLLOWS = re.compile(r" (?!(?:is|was|because|since|as|and|or|which|seems|would)\b)[a-z]")

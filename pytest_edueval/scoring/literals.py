@@ -11,10 +11,10 @@ _TOKEN = re.compile(
     r"|(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?j?(?![\w.])|[-+,:()\[\]{}\s]",
     re.DOTALL,
 )
-_ESCAPE = re.compile(
-    r"""(\\(?:[\\'"abfnrtv]|[0-3]?[0-7]{1,2}(?![0-7])|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}))"""
-    r"|[\\\n\r\0]"
-)
+# A valid escape, or else a character that needs one.
+_VALID = r"""[\\'"abfnrtv]|[0-3]?[0-7]{1,2}(?![0-7])|[0-3][0-7]{2}|x[0-9a-fA-F]{2}"""
+_BYTES_ESCAPE = re.compile(rf"(\\(?:{_VALID}))|[\\\n\r\0]")
+_ESCAPE = re.compile(rf"(\\(?:{_VALID}|u[0-9a-fA-F]{{4}}|U[0-9a-fA-F]{{8}}))|[\\\n\r\0]")
 _JSON_NAMES = {"true": "True", "false": "False", "null": "None"}
 
 
@@ -45,7 +45,8 @@ def _source(text: str) -> str | None:
             return None
         at = token.end()
         if token["string"] and "r" not in token["prefix"].lower():
-            pieces.append(token["prefix"] + _ESCAPE.sub(_as_escape, token["string"]))
+            escapes = _BYTES_ESCAPE if "b" in token["prefix"].lower() else _ESCAPE
+            pieces.append(token["prefix"] + escapes.sub(_as_escape, token["string"]))
         else:
             pieces.append(" " if token[0].isspace() else _JSON_NAMES.get(token[0], token[0]))
     return "".join(pieces)

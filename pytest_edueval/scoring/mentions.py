@@ -16,7 +16,7 @@ _PART_BEFORE = re.compile(
     r"(?:[√^_{\\/×÷±<>≤≥]|[\d)a-z] ?[+*]|[\d)] ?-|\d [x-]|sqrt ?\(?|(?:greater|less) than) ?$"
 )
 _PART_AFTER = re.compile(
-    r" ?(?:[√π^×÷±<>≤≥²³{]|\\|sqrt|pi\b|[+*/-] ?[\d($√\\]|[+-] [a-z]\b|x \d)|[a-fijnrtxyz]\b|[(!]\d"
+    r" ?(?:[√π^×÷±<>≤≥²³{]|\\|sqrt|pi\b|[+*/-] ?[\d($√\\]|[+-] [a-z]\b|x \d)|[a-fijnrtxyz]\b|\(\d"
 )
 _RESULT = re.compile(r"(?:[=≈]|\bequals) *$")
 _ADJECTIVE = re.compile(r"(?:st|nd|rd|th)\b|-[a-z]{2}")

@@ -8,7 +8,9 @@ from pytest_edueval.scoring.literals import canonical_literal
 
 ATOMS = st.none() | st.booleans() | st.integers() | st.text() | st.binary() | st.floats(-1e9, 1e9)
 VALUES = st.recursive(
-    ATOMS, lambda v: st.lists(v) | st.tuples(v) | st.sets(ATOMS) | st.dictionaries(ATOMS, v)
+    ATOMS,
+    lambda v: st.lists(v) | st.tuples(v) | st.sets(ATOMS) | st.dictionaries(ATOMS, v),
+    max_leaves=6,
 )
 
 

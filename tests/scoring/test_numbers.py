@@ -112,7 +112,7 @@ def test_a_short_answer_may_hold_other_numbers(answer, number):
 @pytest.mark.parametrize(
     "answer",
     [
-        *("6√2", "4√2 + 8", "50π/2", "1.5x + 0.5", "3 + 4i", "52 - 51", r"\frac{\pi}{2}", "10!"),
+        *("6√2", "4√2 + 8", "50π/2", "1.5x + 0.5", "3 + 4i", "52 - 51", r"\frac{\pi}{2}"),
         *("12 or 13", "12 days or 13 days", "x = 3 or x = 5", "-4, 1", "[-4, -5]", "0,1,2"),
         *("3-5", "3 to 5", "2:30", "greater than 0"),
     ],

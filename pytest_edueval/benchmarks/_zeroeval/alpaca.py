@@ -16,7 +16,7 @@ from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.core.metrics import Metric
 from pytest_edueval.core.model import Model
 
-REPLY_LENGTH = Metric("reply_length", high=None)
+REPLY_LENGTH = Metric("reply_length", high=None, detail=True)
 _DATASET = Dataset("alpaca-eval", 805, (Split("tatsu-lab/alpaca_eval", "alpaca_eval", "eval"),))
 
 

@@ -17,7 +17,7 @@ from pytest_edueval.core.model import Model
 from pytest_edueval.core.outline import Family
 from pytest_edueval.scoring.json_replies import last_field, own_part
 
-REASONING_LENGTH = Metric("reasoning_length", high=None, optional=True)
+REASONING_LENGTH = Metric("reasoning_length", high=None, optional=True, detail=True)
 _FAMILY = Family("zeroeval", ("gsm", "mmlu-redux", "zebra-grid", "crux", "math-l5"))
 _AVERAGED = ("gsm", "mmlu-redux", "zebra-grid/easy", "crux")
 

@@ -47,7 +47,9 @@ def test_a_bad_record_is_named(benchmark, change, message, tmp_path):
 def test_a_missing_key_and_a_missing_file_are_named(tmp_path):
     with pytest.raises(DataUnavailable, match=r"has no zeroeval/gsm\.jsonl"):
         list(gsm().load("gsm", tmp_path))
-    with pytest.raises(DataError, match='no "answer" key. Each record needs id, question, answer'):
+    with pytest.raises(
+        DataError, match=r'no "answer" key\. Each record needs id, question, answer'
+    ):
         load(gsm(), tmp_path, {"id": "a", "question": "?"})
 
 
