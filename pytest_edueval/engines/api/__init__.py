@@ -1,0 +1,1 @@
+"""Models that are served over HTTP, reached through their vendors' SDKs."""
