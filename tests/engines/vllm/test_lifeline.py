@@ -1,0 +1,43 @@
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.support.project import ROOT, wait_until
+
+OWNER = """
+import subprocess, sys
+from pytest_edueval.engines.vllm.lifeline import Lifeline
+
+family = subprocess.Popen(["sh", "-c", "sleep 600 & echo $!; wait"], stdout=subprocess.PIPE)
+grandchild = int(family.stdout.readline())
+lifeline = Lifeline()
+lifeline.hold(family.pid)
+print(family.pid, grandchild, flush=True)
+input()
+lifeline.cut()
+input()
+"""
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="vLLM does not run on Windows")
+@pytest.mark.parametrize("end", ["cut", "killed"])
+def test_held_processes_and_their_children_end_with_their_owner(end):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, "-c", OWNER], cwd=ROOT, **pipes) as owner:
+        pids = list(map(int, owner.stdout.readline().split()))
+        assert [has_ended(pid) for pid in pids] == [False, False]
+        if end == "cut":
+            owner.stdin.write(b"\n")
+        else:
+            owner.kill()
+        wait_until(lambda: all(map(has_ended, pids)))
+        owner.kill()
