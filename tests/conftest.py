@@ -1,8 +1,10 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
+from _pytest.pytester import SysModulesSnapshot
 from hypothesis import settings
 
 from tests.support.project import ROOT, Project
@@ -33,11 +35,21 @@ def real_data():
     return (ROOT / folder).resolve()
 
 
+def forget_modules(folder):
+    """After a run, pytester would forget libraries too, and NumPy cannot be imported twice."""
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(folder)):
+            del sys.modules[name]
+
+
 @pytest.fixture
-def project(pytester, monkeypatch):
+def project(monkeypatch, pytester):
     """A user's project, with the suites and the sample data."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_edueval.plugin.entry,xdist.plugin")
+    monkeypatch.setattr(
+        SysModulesSnapshot, "restore", lambda _: forget_modules(pytester.path.parent)
+    )
     for part in ("suites", "fixtures"):
         shutil.copytree(ROOT / part, pytester.path / part, ignore=shutil.ignore_patterns("__py*"))
     return Project(pytester)

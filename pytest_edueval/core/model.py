@@ -74,6 +74,10 @@ class Model:
         return self._judge
 
     @property
+    def was_called(self) -> bool:
+        return bool(self._turns)
+
+    @property
     def turns(self) -> tuple[Turn, ...]:
         """The finished calls, in the order in which they were made."""
         return tuple(turn for turn in self._turns if turn)
@@ -82,13 +86,16 @@ class Model:
         """Generate the reply to one user message."""
         return await self.generate([Message("user", text)], **sampling)
 
-    async def generate(self, prompt: AnyPrompt, **sampling: Any) -> Reply:
+    async def generate(
+        self, prompt: AnyPrompt, *, usable: Callable[[Reply], bool] | None = None, **sampling: Any
+    ) -> Reply:
         """Continue a string, or reply to messages. Keywords override the benchmark's settings."""
         turn, origin = self._next_turn()
         settings = self._settings(sampling, turn)
         for form, dropped, shortest in self._forms(prompt):
+            request = GenerateRequest(form, settings, origin, usable)
             try:
-                answer = await _call(self._engine.generate, GenerateRequest(form, settings, origin))
+                answer = await _call(self._engine.generate, request)
             except PromptTooLong:
                 if shortest:
                     raise

@@ -1,5 +1,6 @@
 """What is asked of an engine, and what it answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -42,6 +43,8 @@ class GenerateRequest:
     prompt: Prompt
     sampling: Sampling = Sampling()
     origin: Origin | None = field(default=None, compare=False)
+    usable: Callable[["Reply"], bool] | None = field(default=None, compare=False)
+    """A reply that fails this will make its item an error, so it must not be cached."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pytest_edueval.core import background
 from pytest_edueval.core.benchmark import Benchmark
 from pytest_edueval.core.engine import Engine
-from pytest_edueval.core.errors import UsageError
+from pytest_edueval.core.errors import EngineError, FatalEngineError, UsageError
 from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.core.model import Model
 from pytest_edueval.core.records import Key
@@ -29,6 +29,14 @@ class Case:
     key: Key
     benchmark: Benchmark
     item: Item
+
+
+class Unjudged(EngineError):
+    """The judge failed. The model's own reply is kept, to be read or judged again."""
+
+    def __init__(self, message: str, attempt: Attempt) -> None:
+        super().__init__(message)
+        self.attempt = attempt
 
 
 def check_solver(benchmark: Benchmark) -> None:
@@ -50,7 +58,13 @@ async def solve(case: Case, engine: Engine, seed: int, judge: Engine | None = No
     else:
         sampling = replace(benchmark.sampling, seed=seed)
         model = Model(engine, sampling, benchmark.system, origin, judging)
-    attempt = await benchmark.solve(case.item, model)
+    try:
+        attempt = await benchmark.solve(case.item, model)
+    except EngineError as error:
+        if judging and judging.was_called and not isinstance(error, FatalEngineError):
+            so_far = Attempt(turns=model.turns, judge_turns=judging.turns)
+            raise Unjudged(str(error), so_far) from error.__cause__
+        raise
     if not isinstance(attempt, Attempt):
         raise TypeError(f"{benchmark.name}: solve returned {attempt!r}, not an Attempt")
     turns, cut_off = model.turns, attempt.cut_off

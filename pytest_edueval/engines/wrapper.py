@@ -28,6 +28,9 @@ class Wrapper(Engine):
     def name(self) -> str:
         return self.inner.name
 
+    def service(self) -> str | None:
+        return self.inner.service()
+
     async def answer(self, request: AnyRequest) -> Any:
         raise NotImplementedError
 

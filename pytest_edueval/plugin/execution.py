@@ -18,6 +18,7 @@ from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.items import Attempt
 from pytest_edueval.core.metrics import FROM_OUTCOMES, STANDARD
 from pytest_edueval.core.records import Outcome
+from pytest_edueval.core.solving import Unjudged
 from pytest_edueval.plugin.answering import Answerer
 from pytest_edueval.plugin.collection import TEST, Test
 from pytest_edueval.results.lines import item_line
@@ -62,6 +63,8 @@ class Executor:
             attempt = answerer.take(_test_of(node).case)
         except EduevalError as error:
             self._fatal |= isinstance(error, FatalEngineError)
+            if isinstance(error, Unjudged):
+                node.stash[_PROGRESS].attempt = error.attempt
             if error.__cause__:
                 raise
             message = str(error)

@@ -63,7 +63,7 @@ def prepare(
         require_complete=configuration.get("require_complete", False),
         seed=configuration.get("seed", 0),
         limit=configuration.get("limit"),
-        notes=(*selection.notes, *notes, *models.notes),
+        notes=tuple(dict.fromkeys([*selection.notes, *notes, *models.notes])),
         unavailable=tuple(selection.unavailable),
         baseline=baseline_of(configuration),
         inconclusive_passes=configuration.get("inconclusive") == "pass",

@@ -58,7 +58,7 @@ def test_only_running_needs_a_model(project):
     [
         ('gate = ["mmlu.accuracy >= 0"]', "Did you mean 'gates'?"),
         ('limit = "ten"', "whole number"),
-        ("gates = [", "not valid TOML"),
+        ("gates = [", "pyproject.toml"),
         ('gates = ["mmul.accuracy >= 0"]', "Did you mean 'mmlu'?"),
     ],
 )

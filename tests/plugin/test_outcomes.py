@@ -18,7 +18,7 @@ def test_half_the_answers_wrong_is_a_passing_run(project):
     ran = project.run("test_numbers.py", "-x", GATE)
     assert ran.status == 0
     assert ran.scores["numbers"]["accuracy"]["value"] == 0.5
-    assert "5 right, 5 wrong" in ran.text
+    assert "5 wrong, 5 right" in ran.text
     assert set(ran.junit.values()) == {"passed"}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import PromptTooLong
 from pytest_edueval.core.model import as_reply, as_scores
-from pytest_edueval.core.requests import GenerateRequest, OptionsRequest, RoomRequest
+from pytest_edueval.core.requests import GenerateRequest, OptionsRequest, Reply, RoomRequest
 from pytest_edueval.engines.cache.entries import Answer, decode, encode, key_of
 from pytest_edueval.engines.cache.store import Store
 from pytest_edueval.engines.wrapper import AnyRequest, Wrapper
@@ -18,6 +18,7 @@ class Cached(Wrapper):
     def __init__(self, inner: Engine, store: Store) -> None:
         super().__init__(inner)
         self.store = store
+        self._served = inner.service() is not None
         self._hits = self._told = 0
         self._asked: set[bytes] = set()
         self._open: dict[bytes, asyncio.Future[Answer]] = {}
@@ -53,7 +54,8 @@ class Cached(Wrapper):
     async def _ask(self, key: bytes, request: AnyRequest) -> Answer:
         try:
             answer = await self._checked(request)
-            self._unsaved[key] = encode(answer)
+            if self._lasts(request, answer):
+                self._unsaved[key] = encode(answer)
             # Answers that arrive together share one commit, and none is used before it is saved.
             await asyncio.sleep(0)
             self._save()
@@ -72,6 +74,13 @@ class Cached(Wrapper):
         if isinstance(request, OptionsRequest):
             return as_scores(answer, request.options)
         return None if answer is None else int(answer)
+
+    def _lasts(self, request: AnyRequest, answer: Answer) -> bool:
+        if isinstance(answer, PromptTooLong):  # a server may come back with a larger window
+            return not self._served
+        if isinstance(request, GenerateRequest) and request.usable and isinstance(answer, Reply):
+            return request.usable(answer)
+        return True
 
     def _save(self) -> None:
         unsaved, self._unsaved = self._unsaved, {}

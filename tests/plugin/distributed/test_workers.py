@@ -81,8 +81,8 @@ def test_a_poisonous_item_costs_one_error_and_leaves_no_subprocess(project):
     project.script("""
         if n == 13:
             import subprocess, psutil
-            for pid in open("children").read().split():
-                assert not psutil.pid_exists(int(pid)) or psutil.Process(int(pid)).status() == "zombie"
+            for pid in map(int, open("children").read().split()):
+                assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie"
             child = subprocess.Popen(["sleep", "1000"])
             print(child.pid, file=open("children", "a"), flush=True)
             os._exit(1)
