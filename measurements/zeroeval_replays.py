@@ -36,7 +36,7 @@ def attempts(data: Path, file: Path, protocol: str):
         return {
             case.item.id: (case.item, await solve(case, engine, seed=0))
             for case in cases(data, task, protocol)
-            if engine.holds(task, case.item.id, 0)
+            if engine.holds(case.key, case.item.question)
         }
 
     return background.wait_for(solve_all())

@@ -89,7 +89,10 @@ class MMLURedux(ZeroEvalTask):
 
     def read_published(self, answer: Any, item: Item) -> str:
         text = published.stringify(answer)
-        return item.target if f"{item.target})" in text else text if text.strip() else repr(text)  # type: ignore[no-any-return]
+        # Any mention of the right letter before a bracket counts, even in "(A) or (B)".
+        if f"{item.target})" in text:
+            return str(item.target)
+        return text if text.strip() else repr(text)
 
 
 def _repaired(text: str) -> str:

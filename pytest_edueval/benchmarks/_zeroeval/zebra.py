@@ -1,7 +1,7 @@
 """ZebraLogic (Lin et al., 2025): logic grid puzzles of 2 to 6 houses and 2 to 6 attributes."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
@@ -87,7 +87,7 @@ class ZebraGrid(ZeroEvalTask):
         return load_template(self.prompt, prompts.GRID, required=["question", "skeleton"])
 
     @cached_property
-    def _puzzles(self) -> Any:
+    def _puzzles(self) -> Callable[[Path | None], list[_Puzzle]]:
         """All 25 tasks are in one file, which is read once."""
         return cache(lambda data: read_rows(self.dataset, _Puzzle, data))
 
