@@ -167,3 +167,12 @@ def test_an_import_never_replaces_a_run(tmp_path, capsys):
     status, _, err = edueval_command(capsys, "import", LOGS / "chat", "--out", tmp_path)
     assert (status, load_run(tmp_path).scores["mmlu-1shot"].n) == (4, 16)
     assert "already holds a run" in err
+
+
+def test_a_feature_file_becomes_an_item_bank_instead(tmp_path, capsys):
+    file = tmp_path / "features.json"
+    file.write_text(json.dumps({"q1": {"alpha": 1.2, "beta": 0.3}, "q2": {"alpha": 1, "beta": 0}}))
+    assert "with --out" in edueval_command(capsys, "import", file)[2]
+    status, out, _ = edueval_command(capsys, "import", file, "--out", tmp_path / "bank.json")
+    assert (status, (tmp_path / "bank.json").exists()) == (0, True)
+    assert "bank of 2 items" in out

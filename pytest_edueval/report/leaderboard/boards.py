@@ -34,17 +34,19 @@ def boards_of(entrants: Sequence[Entrant]) -> Iterator[Board]:
     outlines = {o.name: o for each in entrants for run in each.runs for o in run.outlines}
     scopes = scopes_of(outlines.values())
     measured: dict[str, dict[str, None]] = {}
-    for name, own in (pair for each in entrants for pair in each.scores.items()):
-        measured.setdefault(name, {}).update(dict.fromkeys(own.metrics))
+    for scored, own in (pair for each in entrants for pair in each.scores.items()):
+        measured.setdefault(scored, {}).update(dict.fromkeys(own.metrics))
     covered: set[str] = set()
     for scope in (scope for name, scope in scopes.items() if name in measured):
         name = headline(scope, measured[scope.name])
         members = {benchmark for benchmark, _ in scope.tasks}
+        if name is None:
+            continue
         if scope.kind == "family" and name in scope.averages and len(members) > 1:
             covered |= members
             family = outlines[min(members)].family
             yield _averaged(scope, name, family.members if family else (), scopes)
-        elif scope.kind != "benchmark" or scope.name in covered or name is None:
+        elif scope.kind != "benchmark" or scope.name in covered:
             continue
         elif name in scope.averages:
             tasks = [outlines[benchmark].task_scope(task) for benchmark, task in scope.tasks]

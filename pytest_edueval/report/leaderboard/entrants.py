@@ -39,6 +39,12 @@ class Entrant:
     def tallies(self) -> Mapping[TaskName, Tally]:
         return tally_tasks(self.scopes, self.records, self.records)
 
+    def tasks_of(self, benchmark: str) -> set[TaskName]:
+        """Those that its score stands for, which for a plan's sample include some it never met."""
+        ran = {task for task, tally in self.tallies.items() if tally.items and task[0] == benchmark}
+        sampled = (run.data.get(benchmark, {}) for run in self.runs if _chose_items(run))
+        return ran | {(benchmark, task) for loaded in sampled for task in loaded}
+
     def questions(self, scope: Scope) -> set[tuple[Key, object]]:
         return {
             (key, line.get("digest"))

@@ -61,16 +61,10 @@ def _measured(board: Board, entrant: Entrant) -> Row:
         for column in (board.main, *board.columns)
         if (own := entrant.scores.get(column.scope)) and column.metric.name in own.metrics
     }
-    basis: frozenset[object] = frozenset()
-    if board.main in scores:
-        if board.parts:
-            basis = frozenset(scores.keys() & board.parts)
-        elif scores[board.main].estimated:
-            basis = _every_task(board)
-        else:
-            ran = (task for task, tally in entrant.tallies.items() if tally.items)
-            basis = frozenset(task for task in ran if task[0] == board.scope.name)
-    return Row(entrant.name, scores, basis, entrant)
+    if board.main not in scores:
+        return Row(entrant.name, scores, frozenset(), entrant)
+    basis = scores.keys() & board.parts or entrant.tasks_of(board.scope.name)
+    return Row(entrant.name, scores, frozenset(basis), entrant)
 
 
 def _published(board: Board, name: str, values: Mapping[Column, float]) -> Row:
