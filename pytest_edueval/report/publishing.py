@@ -9,15 +9,18 @@ from pytest_edueval.results.loading import load_run
 
 def publish(folder: Path, page: Path | None, baseline: str | None) -> None:
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not (summary or page):
+        return
+    run, before = load_run(folder), load_run(Path(baseline)) if baseline else None
     try:
         if summary:
             from pytest_edueval.report.markdown import run_summary
 
             with Path(summary).open("a", encoding="utf-8", errors="backslashreplace") as file:
-                file.write(run_summary(load_run(folder)))
+                file.write(run_summary(run, before))
         if page:
             from pytest_edueval.report.page import write_page
 
-            write_page([load_run(folder)], page, load_run(Path(baseline)) if baseline else None)
+            write_page([run], page, before)
     except OSError as error:
         raise SaveError(f"cannot write {error.filename}: {error.strerror}.") from error
