@@ -22,7 +22,8 @@ from pytest_edueval.core.hashing import draw
 LENGTHS = (10, 25, 50, 100, 200, 400)
 FEWEST_TO_CALIBRATE = 19  # with fewer, the 95th percentile lies beyond the worst of them
 _FOLDS = 5
-_MOST_MODELS = 200  # that take the default strategy's test; any other's, a fifth as many
+# The most models that take a strategy's test, and its greatest length. This bounds a fit's time.
+_DEFAULT_TRIAL, _OTHER_TRIAL = (200, 400), (40, 200)
 
 
 def fit_bank(
@@ -104,9 +105,10 @@ def _cross_validate(
         for row in np.flatnonzero(folds == fold):
             answers = responses.values[row]
             pool = np.isfinite(answers)
-            lengths = [length for length in LENGTHS if length < pool.sum()]
-            for strategy in strategies if lengths else ():
-                if turns[row] >= _MOST_MODELS // (1 if strategy.name == DEFAULT else 5):
+            for strategy in strategies:
+                most, longest = _DEFAULT_TRIAL if strategy.name == DEFAULT else _OTHER_TRIAL
+                lengths = [n for n in LENGTHS if n < pool.sum() and n <= longest]
+                if turns[row] >= most or not lengths:
                     continue
                 standings = replay(bank, strategy, answers, lengths, draw(models[row]))
                 for length, standing in standings.items():

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_edueval.adaptive.belief import Belief, forecast
+from pytest_edueval.adaptive.belief import PRIOR_SPREAD, Belief, forecast
 from pytest_edueval.adaptive.models import KINDS, ItemModel, Kind, chances, sigmoid
 from pytest_edueval.adaptive.responses import Floats, Places
 from pytest_edueval.core.errors import UsageError, unknown
@@ -74,12 +74,11 @@ def _mfi(now: Situation) -> Iterator[int]:
 
 def _kli(now: Situation) -> Iterator[int]:
     """KL(p(θ̂) ‖ p(t)), averaged over t in the cube θ̂ ± 3/√n."""
-    model, point = now.model, now.belief.point
-    p = _inside(chances(model, point))
-    divergence = np.zeros_like(p)
-    for node in _cube(model.dimensions) * 3 / np.sqrt(max(len(now.given), 1)):
-        q = _inside(chances(model, point + node))
-        divergence += p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))
+    logits, slopes = now.model.logits(now.belief.point)
+    nodes = _cube(now.model.dimensions) * 3 / np.sqrt(max(len(now.given), 1))
+    floor, shifted = now.model.guessing.astype(np.float32), logits + nodes @ slopes.T
+    p, q = (_inside(floor + (1 - floor) * sigmoid(z.astype(np.float32))) for z in (logits, shifted))
+    divergence = p * np.log(p / q).mean(0) + (1 - p) * np.log((1 - p) / (1 - q)).mean(0)
     while True:
         yield now.best(divergence)
 
@@ -103,10 +102,14 @@ def _d_opt(now: Situation) -> Iterator[int]:
     logits, slopes = now.model.logits(now.belief.point)
     p = sigmoid(logits)
     scaled = slopes * np.sqrt(p * (1 - p))[:, None]
+    given = scaled[list(now.given)]
+    inverse = np.linalg.inv(np.eye(scaled.shape[1]) / PRIOR_SPREAD**2 + given.T @ given)
+    gains = np.einsum("nk,nk->n", scaled @ inverse, scaled)
     while True:
-        given = scaled[list(now.given)]
-        inverse = np.linalg.inv(np.eye(scaled.shape[1]) + given.T @ given)
-        yield now.best(np.einsum("nk,nk->n", scaled @ inverse, scaled))
+        yield (item := now.best(gains))
+        direction = inverse @ scaled[item] / np.sqrt(1 + gains[item])  # Sherman and Morrison
+        inverse = inverse - np.outer(direction, direction)
+        gains = gains - (scaled @ direction) ** 2
 
 
 def _maat(now: Situation) -> Iterator[int]:
@@ -151,7 +154,7 @@ def _mixed(now: Situation) -> Iterator[int]:
 
 
 def _inside(p: Floats) -> Floats:
-    return np.clip(p, 1e-9, 1 - 1e-9)
+    return np.clip(p, 1e-6, 1 - 1e-6)
 
 
 STRATEGIES = {
