@@ -29,7 +29,10 @@ DRAWN = ("mixed", "stratified", "random")
 def fold_banks(responses, kind, calibrated):
     folds = folds_of(responses.models)
     return [
-        (fit_bank(responses.of_models(folds != fold), kind, strategies=calibrated)[0], folds == fold)
+        (
+            fit_bank(responses.of_models(folds != fold), kind, strategies=calibrated)[0],
+            folds == fold,
+        )
         for fold in range(5)
     ]
 

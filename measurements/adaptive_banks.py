@@ -86,7 +86,9 @@ def main():
         write_bank(bank, SHIPPED / f"{name}.json.gz")
         print(f"{name}: {len(bank.ids):,} items, {len(bank.references)} models, range {bank.range}")
         for strategy, lengths in bank.calibration.items():
-            print(f"  {strategy}:", *(f"{100 * each.error:.1f} at {each.items}," for each in lengths))
+            print(
+                f"  {strategy}:", *(f"{100 * each.error:.1f} at {each.items}," for each in lengths)
+            )
         for note in notes:
             print(f"  note: {note}")
 

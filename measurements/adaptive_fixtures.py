@@ -27,17 +27,24 @@ def main():
     results = np.choose(kinds, [a + b, a - b, a * b])
     signs = np.array(list(OPERATIONS.values()))[kinds]
     sums = zip(ids, a, signs, b, results, strict=True)
-    write("sums.csv", ["id,question,answer", *(f"{i},What is {x} {s} {y}?,{r}" for i, x, s, y, r in sums)])
+    write(
+        "sums.csv",
+        ["id,question,answer", *(f"{i},What is {x} {s} {y}?,{r}" for i, x, s, y, r in sums)],
+    )
 
     slopes, intercepts = rng.lognormal(0.4, 0.3, ITEMS), rng.normal(0.3, 1.5, ITEMS)
     slopes[[5, 90]], intercepts[[5, 90]] = -2.5, 0  # wrong keys
     leaked = np.sort(rng.choice(np.flatnonzero(intercepts < -0.5), 16, replace=False))
     guessing = np.where(np.isin(np.arange(ITEMS), leaked), 0.7, 0.02)
     abilities = np.append(rng.normal(size=MODELS), 0.4)  # the last is the replayed model's
-    logits = np.outer(abilities, slopes) + intercepts + rng.normal(0, 0.4, (MODELS + 1, 3))[:, kinds]
+    logits = (
+        np.outer(abilities, slopes) + intercepts + rng.normal(0, 0.4, (MODELS + 1, 3))[:, kinds]
+    )
     right = rng.random(logits.shape) < guessing + (1 - guessing) * sigmoid(logits)
 
-    rows = [f"lab-{n // 5}/model-{n % 5}," + ",".join(map(str, right[n] * 1)) for n in range(MODELS)]
+    rows = [
+        f"lab-{n // 5}/model-{n % 5}," + ",".join(map(str, right[n] * 1)) for n in range(MODELS)
+    ]
     write("train.csv", [",".join(["model", *ids]), *rows[:-HELD_OUT]])
     write("heldout.csv", [",".join(["model", *ids]), *rows[-HELD_OUT:]])
     write("contaminated.txt", [ids[n] for n in leaked])

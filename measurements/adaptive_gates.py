@@ -44,8 +44,8 @@ def main():
                     naive.append((estimate >= threshold) != (margin < 0))
                     shares.append(len(run.given) / len(row))
     print(
-        f"{sum(wrong)} of {len(wrong)} verdicts were wrong (risk 5%), on {fmean(shares):.0%} of the "
-        f"items. Judged on the adaptive estimate, {sum(naive)} would have been."
+        f"{sum(wrong)} of {len(wrong)} verdicts were wrong (risk 5%), on {fmean(shares):.0%} of "
+        f"the items. Judged on the adaptive estimate, {sum(naive)} would have been."
     )
 
 

@@ -1,31 +1,21 @@
 """Fitting IRT and MIRT by variational EM.
 
-Every item and every test taker has a Gaussian posterior, and the two sides take Fisher-scoring
+Every item and every test taker has a Gaussian posterior, and the two sides take Newton
 steps in turn. The items' prior is learnt from the items (empirical Bayes), which shrinks away any
 dimension that the data does not support. The test takers fix the scale: mean 0, covariance I.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from pytest_edueval.adaptive.models import Kind, Logistic, sigmoid
+from pytest_edueval.adaptive.fit_guessing import add_guessing
+from pytest_edueval.adaptive.models import Fitted, Kind, Logistic, sigmoid
 from pytest_edueval.adaptive.responses import Floats
 
 DIMENSIONS = 12
 _TOLERANCE = 1e-4  # on the mean change of a predicted chance in one round
 _MOST_ROUNDS = 300
-_FAINTEST = 0.1  # the root mean square of loadings below which a dimension is dropped
+_FAINTEST = 0.04  # the root mean square of loadings below which a dimension is dropped
 _PRIOR_ITEMS = 10  # the starting prior counts as this many items, which steadies a small bank's
-_GUESSING_LOGIT, _GUESSING_VARIANCE = -1.7, 1.0  # 95% of the prior lies from 0.03 to 0.56
-
-
-@dataclass(frozen=True)
-class Fitted:
-    model: Logistic
-    points: Floats
-    """Where each test taker stands."""
-    converged: bool
 
 
 def fit_logistic(values: Floats, kind: Kind, dimensions: int = DIMENSIONS) -> Fitted:
@@ -37,7 +27,9 @@ def fit_logistic(values: Floats, kind: Kind, dimensions: int = DIMENSIONS) -> Fi
         fit.converge(10 * _TOLERANCE)
         fit.drop_faint_dimensions()
         converged = fit.converge()
-    model = Logistic(kind, fit.items[:, 1:], fit.items[:, 0], fit.guessing)
+    model = Logistic(kind, fit.items[:, 1:], fit.items[:, 0], np.zeros(len(fit.items)))
+    if kind == "3pl":
+        return add_guessing(values, model)
     return Fitted(model, fit.takers[:, 1:], converged)
 
 
@@ -55,13 +47,8 @@ class _Fit:
         self.takers = np.column_stack([np.ones(count), start])
         self.items = np.column_stack([self._logit_of_mean(axis=0), np.ones(size)])
         self._takers_spread, self._items_spread = np.zeros((count, 2, 2)), np.zeros((size, 2, 2))
-        self._guessing_logits = np.full(size, _GUESSING_LOGIT)
         self._first_mean, self._first_variances = np.array([0.0, 1.0]), np.array([4.0, 0.49])
         self._mean, self._covariance = self._first_mean, np.diag(self._first_variances)
-
-    @property
-    def guessing(self) -> Floats:
-        return sigmoid(self._guessing_logits) * (self._kind == "3pl")
 
     def converge(self, tolerance: float = _TOLERANCE) -> bool:
         before = self._curve()
@@ -114,16 +101,7 @@ class _Fit:
 
     def _scores(self, curve: Floats) -> tuple[Floats, Floats]:
         """Each response's score and Fisher information, for its logit."""
-        if self._kind != "3pl":
-            return self._right - self._taken * curve, self._taken * curve * (1 - curve)
-        chance = self._chances(curve)
-        known = curve / chance  # the share of right answers that are not guesses
-        information = self._taken * known**2 * chance * (1 - chance)
-        return (self._right - self._taken * chance) * known, information
-
-    def _chances(self, curve: Floats) -> Floats:
-        guessing = self.guessing.astype(np.float32)
-        return guessing + (1 - guessing) * curve
+        return self._right - self._taken * curve, self._taken * curve * (1 - curve)
 
     def _step_items(self, curve: Floats) -> None:
         scores, information = self._scores(curve)
@@ -138,16 +116,7 @@ class _Fit:
         spread = self._items_spread[:, free, free] = np.linalg.inv(
             (precision + prior)[:, free, free]
         )
-        self.items[:, free] += self._step(spread, gradient)
-        if self._kind == "3pl":
-            self._step_guessing(self._chances(self._curve()))
-
-    def _step_guessing(self, chance: Floats) -> None:
-        guessing = self.guessing
-        score = guessing * (self._right / chance - self._taken).sum(0)
-        information = guessing**2 * (self._taken * (1 - chance) / chance).sum(0)
-        gradient = score - (self._guessing_logits - _GUESSING_LOGIT) / _GUESSING_VARIANCE
-        self._guessing_logits += np.clip(gradient / (information + 1 / _GUESSING_VARIANCE), -1, 1)
+        self.items[:, free] += _step(spread, gradient)
 
     def _step_takers(self, curve: Floats) -> None:
         gradient, precision = _expected(
@@ -155,12 +124,7 @@ class _Fit:
         )
         spread = np.linalg.inv(precision[:, 1:, 1:] + np.eye(gradient.shape[1] - 1))
         self._takers_spread[:, 1:, 1:] = spread
-        self.takers[:, 1:] += self._step(spread, gradient[:, 1:] - self.takers[:, 1:])
-
-    def _step(self, spread: Floats, gradient: Floats) -> Floats:
-        """Newton's step, at most 1 long. Under 3PL, Fisher scoring overshoots unless damped."""
-        step = np.einsum("nab,nb->na", spread, gradient) * (0.6 if self._kind == "3pl" else 1.0)
-        return np.asarray(step / np.maximum(1.0, np.linalg.norm(step, axis=1, keepdims=True)))
+        self.takers[:, 1:] += _step(spread, gradient[:, 1:] - self.takers[:, 1:])
 
     def _standardise(self) -> None:
         """Change the basis, which leaves every logit as it is, and the first axis where it is."""
@@ -179,6 +143,12 @@ class _Fit:
         centred = self.items - self._mean
         scatter = centred.T @ centred + self._items_spread.sum(0)
         self._covariance = (scatter + _PRIOR_ITEMS * np.diag(self._first_variances)) / weight
+
+
+def _step(spread: Floats, gradient: Floats) -> Floats:
+    """Newton's step, at most 1 long."""
+    step = np.einsum("nab,nb->na", spread, gradient)
+    return np.asarray(step / np.maximum(1.0, np.linalg.norm(step, axis=1, keepdims=True)))
 
 
 def _expected(

@@ -41,6 +41,14 @@ class Logistic:
 
 
 @dataclass(frozen=True)
+class Fitted:
+    model: Logistic
+    points: Floats
+    """Where each test taker stands."""
+    converged: bool
+
+
+@dataclass(frozen=True)
 class Network:
     """Dense layers. Their weights are never negative, so more mastery never lowers a chance."""
 

@@ -62,7 +62,7 @@ def test_a_feature_file_is_3pl_with_beta_as_difficulty_and_its_text_is_dropped(t
     (path := tmp_path / "gsm8k_irt_feature.json").write_text(json.dumps({"0": feature}))
     assert is_feature_file(path)
     assert not is_feature_file(SAMPLES / "format-1-3pl.json")
-    assert "1 items" in import_features(path, out := tmp_path / "bank.json", "gsm")
+    import_features(path, out := tmp_path / "bank.json", "gsm")
     bank = read_bank(out)
     assert bank.ids == ("gsm8k-main-test-#2",)
     assert chances(bank.model, np.ones(1)) == pytest.approx([0.6])

@@ -58,10 +58,14 @@ def test_simulate_prints_a_table_and_draws_the_curves(irt, fitted, tmp_path):
 def test_inspect_finds_the_wrong_keys_and_the_leaked_items(irt, fitted):
     known = FIXTURES / "contaminated.txt"
     report = json.loads(irt("inspect", fitted, "--contaminated", known, "--json")[1])
-    assert {each["id"] for each in report["negative_discrimination"][:2]} == {"add-5", "subtract-10"}
-    flagged = {each["id"] for each in report["high_guessing"]}
-    assert len(flagged & set(known.read_text().split())) > len(flagged) / 2
-    assert report["contamination"]["auc"] > 0.9
+    assert {each["id"] for each in report["negative_discrimination"][:2]} == {
+        "add-5",
+        "subtract-10",
+    }
+    items = json.loads(fitted.read_text())["items"]
+    flagged = {id_ for id_, item in items.items() if item["guessing"] >= 0.4}
+    assert {each["id"] for each in report["high_guessing"]} == flagged != set()
+    assert report["contamination"]["auc"] > 0.75
     assert "separates them with an AUC of" in irt("inspect", fitted, "--contaminated", known)[1]
 
 

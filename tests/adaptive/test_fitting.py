@@ -37,7 +37,7 @@ def test_irt_recovers_its_parameters_with_a_fifth_of_the_responses_missing(kind)
     assert (np.ptp(model.loadings) < 1e-9) == (kind == "1pl")
 
 
-def test_mirt_recovers_its_loadings_up_to_a_rotation_and_drops_spare_dimensions():
+def test_mirt_recovers_its_loadings_up_to_a_rotation_and_shrinks_spare_dimensions():
     rng = np.random.default_rng(2)
     points, intercepts = rng.normal(size=(400, 3)), rng.normal(size=500)
     loadings = rng.normal(0, 0.6, (500, 3)) + np.array([1.2, 0, 0])
@@ -45,8 +45,8 @@ def test_mirt_recovers_its_loadings_up_to_a_rotation_and_drops_spare_dimensions(
     fitted = fit_logistic(draw_answers(sigmoid(points @ loadings.T + intercepts), rng), "mirt", 6)
 
     assert fitted.converged
-    assert fitted.model.dimensions == 3
-    u, _, v = np.linalg.svd(fitted.model.loadings.T @ loadings)
+    assert np.abs(fitted.model.loadings[:, 3:]).sum() < 0.1 * np.abs(loadings).sum()
+    u, _, v = np.linalg.svd(fitted.model.loadings.T @ loadings, full_matrices=False)
     assert np.abs(fitted.model.loadings @ u @ v - loadings).mean() < 0.15
     assert np.abs(fitted.points @ u @ v - points).mean() < 0.2
     assert correlation(fitted.model.intercepts, intercepts) > 0.97
@@ -99,14 +99,18 @@ def test_degenerate_responses_fit_with_a_warning(kind, values):
 
 def test_an_organisation_stays_in_one_fold_unless_it_is_most_of_the_models():
     models = population(40, 1).models
-    assert len({(name[:4], fold) for name, fold in zip(models, folds_of(models), strict=True)}) == 10
+    assert (
+        len({(name[:4], fold) for name, fold in zip(models, folds_of(models), strict=True)}) == 10
+    )
     assert set(folds_of([f"ours/step-{n}" for n in range(20)])) == set(range(5))
 
 
 def test_concepts_are_given_or_read_from_ids_or_else_clusters():
     values = population(20, 120).values
     models, plain = tuple(map(str, range(20))), tuple(map(str, range(120)))
-    subjects = tuple(f"{s}-{split}-{n}" for s in "ab" for split in ("test", "val") for n in range(30))
+    subjects = tuple(
+        f"{s}-{split}-{n}" for s in "ab" for split in ("test", "val") for n in range(30)
+    )
     given = {id_: ("x", "y") if int(id_) % 2 else ("y",) for id_ in plain}
     assert concepts_of(Responses(models, plain, values, given))[0] == ("x", "y")
     assert concepts_of(Responses(models, subjects, values))[0] == ("a", "b")

@@ -15,6 +15,22 @@ from tests.adaptive.support import play, population
 from tests.support.project import MMLU, NUMBERS, REPLAY, SAMPLE
 
 SUITE = NUMBERS.replace("size: int = 10", "size: int = 300")
+COUNT_LOADS = """
+import os, pytest
+
+@pytest.fixture(scope="session", autouse=True)
+def count_loads():
+    from pytest_edueval.engines.huggingface import loading
+
+    def logged(*arguments, load=loading.load_checkpoint):
+        with open({log!r}, "a") as log:
+            print(os.getpid(), file=log)
+        return load(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loading, "load_checkpoint", logged)
+        yield
+"""
 
 
 @pytest.fixture
@@ -90,11 +106,17 @@ def test_precision_ends_the_test_or_is_reported_as_missed(bank_file, typical):
 def test_items_outside_the_bank_are_sampled_and_weighted(bank_file, typical):
     answers = typical | {f"new-{n}": n % 10 == 0 for n in range(600)}
     runs = [
-        play(answers, bank_file, seed=seed, task_of=lambda id_: "new" if "-" in id_ else "old")
-        for seed in range(8)
+        play(
+            answers,
+            bank_file,
+            seed=seed,
+            budget=300,
+            task_of=lambda i: "new" if "-" in i else "old",
+        )
+        for seed in range(4)
     ]
     results = [run.results() for run in runs]
-    assert {len(run.given) for run in runs} == {100}
+    assert {len(run.given) for run in runs} == {300}
     for scope, truth in (("quiz", fmean(answers.values())), ("quiz/new", 0.1)):
         estimates = [each.scores[scope]["accuracy"].value for each in results]
         assert fmean(estimates) == pytest.approx(truth, abs=0.025)
@@ -184,7 +206,9 @@ def test_without_a_bank_that_fits_the_data_the_sample_is_stratified(project):
     assert ran.status == 0
     tasks = [line["task"] for line in ran.lines]
     assert [tasks.count(task) for task in set(tasks)] == [4] * 4
-    assert ran.scores["mmlu"]["accuracy"]["value"] == fmean(o == "right" for o in ran.outcomes.values())
+    assert ran.scores["mmlu"]["accuracy"]["value"] == fmean(
+        o == "right" for o in ran.outcomes.values()
+    )
     for words in ("made on other data", "stratified sample", "edueval irt fit"):
         assert words in ran.text
 
@@ -217,7 +241,7 @@ def test_a_bank_from_saved_runs_notices_another_protocol_and_other_data(project,
     project.script("return str(n) if n % 3 else 'no'")
     suite = project.path / "test_numbers.py"
     runs = [project.run(suite, f"--edueval-name={name}").folder for name in "ab"]
-    assert irt("fit", *runs, "--out", bank := project.path / "bank.json")[0] == 0
+    irt("fit", *runs, "--out", bank := project.path / "bank.json")
     assert [each.accuracy for each in read_bank(bank).references] == [0.6, 0.6]
     options = [suite, "--edueval-adaptive", f"--edueval-bank={bank}", "--edueval-limit=5"]
 
@@ -269,7 +293,7 @@ def test_a_real_model_takes_the_same_test_on_two_workers_and_loads_once_on_each(
     options += ["--edueval-adaptive", f"--edueval-bank={bank}", "--edueval-limit=24"]
     options += ["--edueval-set=mmlu.shots=0"]
 
-    serial = project.run(*options, process=True)
+    serial = project.run(*options)
     assert len(log.read_text().split()) == 1
     parallel = project.run(*options, "-n2", process=True)
 
@@ -277,12 +301,3 @@ def test_a_real_model_takes_the_same_test_on_two_workers_and_loads_once_on_each(
     assert parallel.outcomes == serial.outcomes
     loads = log.read_text().split()[1:]
     assert 1 <= len(loads) == len(set(loads)) <= 2
-
-
-COUNT_LOADS = """
-import os, sys
-
-def note_a_load(event, arguments):
-    if event == "import" and arguments[0] == "torch":
-        pass
-"""

@@ -159,7 +159,9 @@ def test_the_belief_is_the_most_probable_point_given_all_the_answers(bank, typic
 
     def log_posterior(mean):
         p = forecast(bank.model, replace(prior, mean=mean), items).chances
-        return np.log(np.where(answers, p, 1 - p)).sum() - mean**2 @ (0.5 / np.diag(prior.covariance))
+        return np.log(np.where(answers, p, 1 - p)).sum() - mean**2 @ (
+            0.5 / np.diag(prior.covariance)
+        )
 
     belief = infer(bank.model, items, answers)
     assert np.abs(belief.covariance @ gradient(log_posterior, belief.mean)).max() < 0.03
