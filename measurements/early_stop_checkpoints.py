@@ -1,7 +1,7 @@
 """Early stop on a real model: against a copy with damaged weights, and against a sound copy.
 
 SmolLM2-135M-Instruct picks MMLU's letters at chance, so no damage could lower that score. Here it
-gets three subjects as cloze questions instead, where it is well above chance: the likeliest
+gets 600 short questions as cloze instead, where it is well above chance: the likeliest
 option's text, per character, is its answer. No run has a cache of answers.
 """
 
@@ -25,7 +25,7 @@ from pytest_edueval.benchmarks import mmlu
 
 class Cloze(Benchmark):
     name = "cloze"
-    tasks = ("marketing", "miscellaneous", "world_religions")
+    tasks = ("marketing", "miscellaneous")
 
     def load(self, task, data):
         return mmlu(shots=0).load(task, data)
@@ -39,6 +39,10 @@ class Cloze(Benchmark):
 @pytest.mark.evaluate(Cloze())
 def test_cloze(item, attempt):
     assert attempt.answer == item.target
+"""
+CONFTEST = """
+def pytest_collection_modifyitems(items):
+    del items[600:]
 """
 
 
@@ -92,6 +96,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         (work / "test_cloze.py").write_text(SUITE)
+        (work / "conftest.py").write_text(CONFTEST)
         run(work, "baseline", options.model, data)
         gated = ("--edueval-baseline=baseline", f"--edueval-gate={GATE}", "--edueval-early-stop")
         for label, noise in (("damaged", options.noise), ("sound", 0.0)):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 # fast when few answers flip, and small ones when the draws are noisy.
 _SHARES = 0.9 * (np.arange(16) + 0.5) / 16
 _SLACK = 1e-9
-_HALVINGS = 24
+_HALVINGS = 20
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from pytest_edueval.results.intervals import LEVEL, LEVEL_AFTER_A_STOP
 from pytest_edueval.results.plan import Conclusion
 from pytest_edueval.results.quantities import Quantity, quantity_of
 from pytest_edueval.results.run import Run
-from pytest_edueval.results.sampled import ItemName, Progress, Sample
+from pytest_edueval.results.sampled import ItemName, Order, Progress, Sample
 from pytest_edueval.results.scores import Estimate, Tally, TaskName, score_tallies, tally_tasks
 from pytest_edueval.results.setups import some
 from pytest_edueval.results.terms import metric_of
@@ -62,10 +62,8 @@ class EarlyStop:
             whole = selected
         handed = set(map(_name, known))
         self._fixed = [name for name in self._keys if name.task in whole or name in handed]
-        self._order = sorted(
-            self._keys.keys() - self._fixed,
-            key=lambda name: (draw(run.manifest.seed, "early stop", name.task[0], name.id), name),
-        )
+        seed, free = run.manifest.seed, self._keys.keys() - self._fixed
+        self._order = Order(sorted(free, key=lambda n: draw(seed, "early stop", n.task[0], n.id)))
         self._risk = run.manifest.risk / max(1, len(self._open))  # Bonferroni
         self._sides: dict[Gate, int] = {}
         self._rounds = 0
@@ -78,7 +76,8 @@ class EarlyStop:
             if not erred & self._scopes[gate.scope].tasks.keys():  # else it has failed already
                 wanted.update(self._wanted_by(gate, quantity, progress))
         # In the order of the tests, so that items that share a prefix arrive together.
-        keys = [k for k in self._run.candidates if k not in self._given and _name(k) in wanted]
+        chosen = {key for name in wanted for key in self._keys[name]} - self._given
+        keys = [key for key in self._run.candidates if key in chosen]
         self._given.update(keys)
         self._rounds += bool(keys)
         return keys
@@ -113,19 +112,18 @@ class EarlyStop:
         """One round of each benchmark's items that no gate draws from, so that it has a score."""
         drawn_from = {task for quantity in self._open.values() for task in quantity.parts}
         benchmarks: dict[str, list[ItemName]] = defaultdict(list)
-        for name in self._order:
-            if self._alone and name.task not in drawn_from:
-                benchmarks[name.task[0]].append(name)
+        for name in self._order.of(self._sizes.keys() - drawn_from if self._alone else ()):
+            benchmarks[name.task[0]].append(name)
         for names in benchmarks.values():
             yield from names[: round_size(0, len(names))]
 
     def _wanted_by(self, gate: Gate, quantity: Quantity, progress: Progress) -> Iterable[ItemName]:
-        own = [name for name in self._order if name.task in quantity.parts]
+        own = self._order.of(quantity.parts)
         if not self._rounds and not progress.given.issuperset(self._fixed):
             return own[: round_size(0, len(own))]
         if (sample := progress.sample(quantity)) is None:
             self._sides.pop(gate, None)
-            return [name for name in self._order if name.task in self._scopes[gate.scope].tasks]
+            return self._order.of(self._scopes[gate.scope].tasks)
         if gate in self._sides:
             return ()
         drawn = len(sample.draws.values)
@@ -143,7 +141,7 @@ class EarlyStop:
         baseline = self._run.baseline
         return Progress(
             self._order,
-            self._fixed,
+            Order(self._fixed),
             frozenset(map(_name, self._given)),
             {task: {item.id: item for item in tally.items} for task, tally in tallies.items()},
             baseline.items if baseline else {},

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
@@ -17,6 +17,23 @@ from pytest_edueval.results.scores import ItemScore, TaskName
 class ItemName(NamedTuple):
     task: TaskName
     id: str
+
+
+class Order:
+    """Items in the order in which they are drawn."""
+
+    def __init__(self, names: Sequence[ItemName]) -> None:
+        self._names = names
+        self._places: dict[TaskName, list[int]] = defaultdict(list)
+        for place, name in enumerate(names):
+            self._places[name.task].append(place)
+
+    def of(self, tasks: Iterable[TaskName]) -> list[ItemName]:
+        places = sorted(place for task in tasks for place in self._places[task])
+        return [self._names[place] for place in places]
+
+    def count(self, task: TaskName) -> int:
+        return len(self._places[task])
 
 
 @dataclass(frozen=True)
@@ -39,9 +56,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Progress:
-    order: Sequence[ItemName]
-    """The items that are drawn at random, in the order of drawing."""
-    fixed: Sequence[ItemName]
+    order: Order
+    fixed: Order
     """The items that run whatever is drawn."""
     given: frozenset[ItemName]
     scores: Mapping[TaskName, Mapping[str, ItemScore]]
@@ -54,37 +70,35 @@ class Progress:
         for task, names in quantity.unexpected.items():
             if any(names & item.values.keys() for item in self.scores.get(task, {}).values()):
                 return None
-        order = [name for name in self.order if name.task in quantity.parts]
-        fixed = [name for name in self.fixed if name.task in quantity.parts]
+        order, fixed = self.order.of(quantity.parts), self.fixed.of(quantity.parts)
         added: dict[ItemName, float] = {}
-        for name in (*fixed, *(name for name in order if name in self.given)):
+        for name in (*fixed, *filter(self.given.__contains__, order)):
             item = self.scores.get(name.task, {}).get(name.id)
             before = self.baseline.get(name.task, {}).get(name.id)
             if item is None or (value := quantity.added_by(name.task, item, before)) is None:
                 return None
             added[name] = value
-        known = quantity.offset + math.fsum(added[name] for name in fixed)
+        n = len(added)
+        known = quantity.offset + math.fsum(added.pop(name) for name in fixed)
         # Items past the first gap ran for another gate's sake, and are no random sample of these.
         drawn = np.array([added[name] for name in takewhile(added.__contains__, order)])
         draws = Draws(drawn, len(order), -quantity.reach, quantity.reach)
-        return Sample(known, draws, known + self._total(quantity, order, added), len(added))
+        return Sample(known, draws, known + self._total(quantity, added), n)
 
-    def _total(
-        self, quantity: Quantity, order: Sequence[ItemName], added: Mapping[ItemName, float]
-    ) -> float:
+    def _total(self, quantity: Quantity, added: Mapping[ItemName, float]) -> float:
         """Each stratum stands for its own undrawn items, and all for a stratum with no draw."""
-        stratum = {task: (self.strata.get(task), parts) for task, parts in quantity.parts.items()}
-        by_task: dict[TaskName, list[ItemName]] = defaultdict(list)
-        for name in order:
-            by_task[name.task].append(name)
-        members: dict[Hashable, list[ItemName]] = defaultdict(list)
-        for task, names in by_task.items():
-            members[stratum[task]] += names
+        by_task: dict[TaskName, list[float]] = defaultdict(list)
+        for name, value in added.items():
+            by_task[name.task].append(value)
+        strata: dict[Hashable, list[TaskName]] = defaultdict(list)
+        for task, parts in quantity.parts.items():
+            strata[self.strata.get(task), parts].append(task)
         total = seen = whole = 0.0
-        for names in members.values():
-            weight = len(names) * sum(abs(part.weight) for part in quantity.parts[names[0].task])
+        for tasks in strata.values():
+            size = sum(map(self.order.count, tasks))
+            weight = size * sum(abs(part.weight) for part in quantity.parts[tasks[0]])
             whole += weight
-            if values := [added[name] for name in names if name in added]:
-                total += len(names) * math.fsum(values) / len(values)
+            if values := [value for task in tasks for value in by_task[task]]:
+                total += size * math.fsum(values) / len(values)
                 seen += weight
         return total * whole / seen if seen else 0.0

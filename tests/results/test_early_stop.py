@@ -56,7 +56,8 @@ def test_it_stops_at_the_first_round_that_the_confidence_sequence_settles(base):
     run = stopping(quiz(4000), DROP, baseline=base, seed=3)
     answer = flipped(first(3000), range(80), range(3000, 3080))
     finish(run, answer)
-    losses = np.array([first(3000)(name) - answer(name) for name in run.plan._order], dtype=float)
+    order = run.plan._order.of([("quiz", "quiz")])
+    losses = np.array([first(3000)(name) - answer(name) for name in order], dtype=float)
     ends = np.cumsum([len(keys) for keys in run.rounds])
     sides = [Draws(losses[:end], 4000, -1, 1).side_of(80, 0.05) for end in ends]
     assert sides == [0] * (len(ends) - 1) + [-1]
