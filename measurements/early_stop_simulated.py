@@ -6,6 +6,7 @@ Each trial draws a new order of a fixed set of outcomes, and stops as `--edueval
 import argparse
 import csv
 import os
+import re
 from collections.abc import Iterator
 from itertools import permutations
 from pathlib import Path
@@ -22,9 +23,9 @@ CONDITIONS = {
     "equal, 4% flip": (281, 281),
     "equal, 10% flip": (702, 702),
     "1-point drop, 5% flip": (421, 281),
-    "1.99-point drop, 6% flip": (561, 281),
-    "2.00-point drop, 6% flip": (562, 281),
-    "2.00-point drop, no gains": (281, 0),
+    "1.994-point drop, 6% flip": (561, 281),
+    "2.001-point drop, 6% flip": (562, 281),
+    "2.001-point drop, no gains": (281, 0),
     "3-point drop, 7% flip": (702, 281),
     "5-point drop, no gains": (702, 0),
     "5-point drop, 9% flip": (983, 281),
@@ -90,20 +91,26 @@ def matrices(data: Path) -> Iterator[tuple[str, np.ndarray]]:
             yield path.stem, np.array(whole, dtype=float)
 
 
+def conditions(data: Path | None) -> Iterator[tuple[str, list[Pair]]]:
+    for label, flips in CONDITIONS.items():
+        yield label, [made_up(*flips)]
+    for name, matrix in matrices(data) if data else ():
+        pairs = list(permutations(matrix, 2))
+        yield f"{name}, {matrix.shape[1]:,} items, {len(pairs):,} pairs", pairs
+        if close := [(a, b) for a, b in pairs if abs((a - b).mean() - MARGIN) < 0.005]:
+            yield f"{name}, {len(close)} pairs near the margin", close
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=os.environ.get("EDUEVAL_TEST_DATA"))
     parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--only", default="", metavar="REGEX", help="the rows to compute")
     options = parser.parse_args()
     print("| | Wrong | Median items | 90th percentile | Score | Drop | Drop on 200 items |")
-    for label, flips in CONDITIONS.items():
-        report(label, [made_up(*flips)], options.trials)
-    for name, matrix in matrices(options.data) if options.data else ():
-        pairs = list(permutations(matrix, 2))
-        close = [(a, b) for a, b in pairs if abs((a - b).mean() - MARGIN) < 0.005]
-        report(f"{name}, {matrix.shape[1]:,} items, {len(pairs):,} pairs", pairs, options.trials)
-        if close:
-            report(f"{name}, {len(close)} pairs near the margin", close, options.trials)
+    for label, pairs in conditions(options.data):
+        if re.search(options.only, label):
+            report(label, pairs, options.trials)
 
 
 if __name__ == "__main__":
