@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -15,7 +16,7 @@ from pytest_edueval.core.errors import EngineError, FatalEngineError, NoSuchRepl
 from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.items import Attempt
 from pytest_edueval.core.model import Model
-from pytest_edueval.core.requests import Message
+from pytest_edueval.core.requests import Message, Reply
 from pytest_edueval.scoring.verdicts import Criterion, Grade, UnreadableVerdict, read_verdict, share
 
 JUDGE_SETTINGS = frozenset({"judge_protocol", "judge_max_tokens"})
@@ -81,26 +82,34 @@ class _Hearing:
         """The judge writes all grades. If they cannot be read, it is told why, once."""
         form = _FORM.format(form=_form(rubric))
         messages = [Message("user", f"{self.brief}\n\n{form}")]
-        for _ in range(2):
-            try:
-                reply = await self.judge.generate(messages, max_tokens=self.max_tokens)
-            except NoSuchReply:
-                if len(messages) == 1:
-                    raise
-                break
-            if reply.cut_off:
-                problem = f"it was cut off (raise {self.benchmark}.judge_max_tokens)"
-                break
-            try:
-                return read_verdict(reply.text, rubric)
-            except UnreadableVerdict as error:
-                problem = str(error)
+        reply = await self.judge.generate(
+            messages, usable=lambda first: not first.cut_off, max_tokens=self.max_tokens
+        )
+        if (problem := self._problem(reply, rubric)) and not reply.cut_off:
             again = f"That cannot be used: {problem}. {form}"
             messages += [Message("assistant", reply.text or "..."), Message("user", again)]
-        raise EngineError(
-            f"the judge's verdict cannot be used: {problem}. It began {reply.text[:200]!r}. Use a "
-            f"stronger judge or, with a local one, set {self.benchmark}.judge_protocol=logprobs."
-        )
+            with suppress(NoSuchReply):
+                reply = await self.judge.generate(
+                    messages,
+                    usable=lambda second: not self._problem(second, rubric),
+                    max_tokens=self.max_tokens,
+                )
+        if problem := self._problem(reply, rubric):
+            raise EngineError(
+                f"the judge's verdict cannot be used: {problem}. It began {reply.text[:200]!r}. "
+                "Use a stronger judge or, with a local one, set "
+                f"{self.benchmark}.judge_protocol=logprobs."
+            )
+        return read_verdict(reply.text, rubric)
+
+    def _problem(self, reply: Reply, rubric: Sequence[Criterion]) -> str | None:
+        if reply.cut_off:
+            return f"it was cut off (raise {self.benchmark}.judge_max_tokens)"
+        try:
+            read_verdict(reply.text, rubric)
+        except UnreadableVerdict as error:
+            return str(error)
+        return None
 
     async def weighed(self, rubric: Sequence[Criterion]) -> dict[str, Grade]:
         """For a judge too small to keep to a form: it comments, and its digit is never parsed."""

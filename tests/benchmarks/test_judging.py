@@ -6,6 +6,9 @@ import pytest
 
 from pytest_edueval import Engine, EngineError, Model, Reply
 from pytest_edueval.benchmarks import edueval
+from pytest_edueval.core import background
+from pytest_edueval.engines.cache.engine import Cached
+from pytest_edueval.engines.cache.store import Store
 from pytest_edueval.scoring.verdicts import Criterion
 
 RUBRIC = [Criterion("content", 30, "It is on topic."), Criterion("style", 10, "It reads well.")]
@@ -53,6 +56,16 @@ def test_an_unreadable_verdict_is_asked_for_once_more():
     assert "gives content 99, not 0 to 30" in judge.prompts[1][-1].content
     with pytest.raises(EngineError, match="no score for content"):
         judged(Judge("Lovely.", "Really lovely.", VERDICT))
+
+
+def test_a_failed_verdict_is_not_cached_and_one_that_was_mended_is(tmp_path):
+    judge = Judge("Lovely.", "Really lovely.", VERDICT)
+    cached = Cached(judge, Store(tmp_path, "judge"))
+    with pytest.raises(EngineError):
+        judged(cached)
+    assert [judged(cached).details["judge"] for _ in range(2)] == [0.75, 0.75]
+    assert len(judge.prompts) == 3
+    background.wait_for(cached.close())
 
 
 def test_a_verdict_that_was_cut_off_is_an_error():

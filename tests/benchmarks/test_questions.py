@@ -121,7 +121,7 @@ def test_a_judged_file_is_skipped_without_a_judge_and_errs_on_a_failed_verdict(p
     project.replies({0: "Score: 8", 1: "Splendid!"}, "verdicts.jsonl")
     ran = project.run(*arguments, "--edueval-judge=replay:verdicts.jsonl")
     assert (ran.status, ran.outcomes) == (1, {"0": "scored", "1": "error"})
-    assert ran.scores["why"]["judge"]["value"] == 0.8
+    assert (ran.scores["why"]["judge"]["value"], ran.items["1"]["output"]) == (0.8, "So.")
     assert "no score for quality. It began 'Splendid!'" in ran.items["1"]["error"]
 
 

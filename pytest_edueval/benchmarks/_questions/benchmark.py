@@ -79,7 +79,7 @@ class Questions(Judged):
     def __init__(self, path: str | os.PathLike[str], **settings: Any) -> None:
         if "name" not in settings:
             settings["name"] = file_slug(Path(path))
-        super().__init__(path=path, **settings)
+        super().__init__(**settings | {"path": path})
 
     def idle_settings(self) -> frozenset[str]:
         return frozenset() if self.scorer == "judge" else JUDGE_SETTINGS | {"rubric"}

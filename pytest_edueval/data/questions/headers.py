@@ -98,6 +98,7 @@ def read_header(source: Source, place: str, names: Sequence[Cell]) -> Header | N
     """None unless the names include a question's and an answer's."""
     keys = [_key(name) if isinstance(name, str) else "" for name in names]
     places: dict[str, int | tuple[int, ...]] = {}
+    role: str
     for role, wanted in source.layout.columns.items():
         if wanted not in (None, ""):
             several = wanted if isinstance(wanted, list) else [wanted]
