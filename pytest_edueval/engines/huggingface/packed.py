@@ -20,7 +20,7 @@ from pytest_edueval.engines.huggingface.logits import (
     read_scores,
     require_numbers,
 )
-from pytest_edueval.engines.huggingface.shelf import Family, Layers, Shelf, family_of
+from pytest_edueval.engines.huggingface.shelf import Layers, Shelf
 from pytest_edueval.engines.tokens import Ids, common_length
 
 J = TypeVar("J")
@@ -138,11 +138,14 @@ class PackedScorer:
 
 
 def by_prefix(jobs: Sequence[J], tokens: Callable[[J], Ids]) -> list[J]:
-    """Jobs that start alike come together. Unlike ones keep their order, as their tests do."""
-    families: dict[Family, list[J]] = {}
-    for job in jobs:
-        families.setdefault(family_of(tokens(job)), []).append(job)
-    return [job for family in families.values() for job in sorted(family, key=tokens)]
+    """A walk of the jobs' prefix tree. Tests wait in order, so the earliest branch goes first."""
+    nodes: dict[tuple[int, int], int] = {}
+
+    def path(job: J) -> list[int]:
+        node = -1
+        return [node := nodes.setdefault((node, token), len(nodes)) for token in tokens(job)]
+
+    return sorted(jobs, key=path)
 
 
 def masks(distance: torch.Tensor, dtype: torch.dtype, architecture: Architecture) -> Any:

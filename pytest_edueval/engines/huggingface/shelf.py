@@ -19,7 +19,7 @@ _WORTH_TOKENS = 128
 _MOST_FAMILIES = 1024
 
 
-def family_of(tokens: Ids) -> Family:
+def _family_of(tokens: Ids) -> Family:
     return tuple(tokens[:_FAMILY_TOKENS])
 
 
@@ -32,11 +32,11 @@ class Shelf:
         self._stems: dict[Family, tuple[Ids, Layers]] = {}
 
     def find(self, tokens: Ids) -> tuple[Ids, Layers] | None:
-        return self._stems.get(family_of(tokens))
+        return self._stems.get(_family_of(tokens))
 
     def offer(self, tokens: Ids, layers: Layers, path: torch.Tensor) -> None:
         """Keep as much of a sequence as it shares with one of an earlier wave."""
-        family = family_of(tokens)
+        family = _family_of(tokens)
         size = common_length(self._met.pop(family, []), tokens)
         if _WORTH_TOKENS <= size <= self._room and family not in self._stems:
             stem = [(k[..., path[:size], :], v[..., path[:size], :]) for k, v in layers]
@@ -46,8 +46,8 @@ class Shelf:
     def note(self, wave: Sequence[Ids]) -> None:
         """Remember a finished wave. Its last family may go on in the next, which is no return."""
         for tokens in wave:
-            if len(self._met) < _MOST_FAMILIES and family_of(tokens) != family_of(wave[-1]):
-                self._met[family_of(tokens)] = tokens
+            if len(self._met) < _MOST_FAMILIES and _family_of(tokens) != _family_of(wave[-1]):
+                self._met[_family_of(tokens)] = tokens
 
     def clear(self) -> None:
         self._stems, self._room = {}, self._capacity

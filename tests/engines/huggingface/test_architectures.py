@@ -9,6 +9,7 @@ import transformers
 from pytest_edueval import hf
 from pytest_edueval.engines.huggingface.architecture import PACKABLE, examine
 from pytest_edueval.engines.huggingface.half_precision import WideProducts
+from pytest_edueval.engines.huggingface.packed import by_prefix
 from tests.support.models import (
     numbered_text,
     numbered_tokenizer,
@@ -156,6 +157,11 @@ def test_prefixes_that_return_round_after_round_are_kept(tiny_checkpoint, monkey
         assert [answer.logprobs[0] for answer in answers] == pytest.approx(expected, abs=1e-4)
     # A lent model may change between rounds, and the last prefix of a round is never kept.
     assert sum(width for _, width in shapes) == 3 * 3 + 150 * (3 if in_memory else 1)
+
+
+def test_prompts_that_start_alike_come_together_with_the_earliest_first():
+    prompts = [[9, 8], [1], [9, 2, 7], [5], [9, 8, 1], [1, 1]]
+    assert by_prefix(prompts, list) == [[9, 8], [9, 8, 1], [9, 2, 7], [1], [1, 1], [5]]
 
 
 def test_a_long_prompt_is_read_in_pieces():
