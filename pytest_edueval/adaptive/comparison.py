@@ -50,7 +50,7 @@ class Summary:
 def comparable(bank: Bank, responses: Responses) -> Responses:
     """The responses to the bank's items, with notes on what makes a comparison less than fair."""
     shared = responses.of_items(bank.ids)
-    tested = np.isfinite(shared.values).any(axis=1)
+    tested = np.isfinite(shared.values).sum(axis=1) > 0
     if not tested.any():
         theirs = f", and theirs like {responses.items[0]!r}" if responses.items else ""
         raise DataError(

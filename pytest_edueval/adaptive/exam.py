@@ -58,10 +58,9 @@ class Exam:
             Counter(outside.values()),
         )
         self._drawn = 0
-        self.sitting = match.bank and Sitting(
-            match.bank, strategy, self._mask(self.tasks), draw(seed, self.name)
-        )
-        self._prior = self.sitting and self.sitting.standing
+        pool, own_seed = self._mask(self.tasks), draw(seed, self.name)
+        self.sitting = Sitting(match.bank, strategy, pool, own_seed) if match.bank else None
+        self._prior = self.sitting.standing if self.sitting else None
         weighted = len(outside) * (_OUTSIDE_WEIGHT if strategy.adaptive else 1)
         self._outside_share = weighted / (weighted + len(match.places))
         self._rounds = round_sizes(min(budget, len(self.keys)))
@@ -139,7 +138,7 @@ def _spread(tasks: Mapping[str, str], benchmark: str, seed: int) -> list[str]:
     shuffled = defaultdict(list)
     for id_ in sorted(tasks, key=lambda id_: draw(seed, benchmark, id_)):
         shuffled[tasks[id_]].append(id_)
-    places = {}
+    places: dict[str, float] = {}
     for task, ids in shuffled.items():
         start = draw(seed, benchmark, task, "start") / 2**63
         places |= {id_: (rank + start) / len(ids) for rank, id_ in enumerate(ids)}

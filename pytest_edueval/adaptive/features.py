@@ -32,7 +32,7 @@ class _Feature:
 def is_feature_file(path: Path) -> bool:
     try:
         first = next(iter(json.loads(read_text(path)).values()))
-        return {"alpha", "beta"} <= first.keys()
+        return {"alpha", "beta"} <= set(first.keys())
     except (DataError, ValueError, AttributeError, StopIteration, RecursionError):
         return False
 

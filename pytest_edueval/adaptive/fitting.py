@@ -37,11 +37,12 @@ def fit_bank(
     if not taken.any():
         raise DataError("; ".join(("the inputs hold no responses", *responses.notes)) + ".")
     notes = list(responses.notes)
-    for what, kept in (("models", taken.any(axis=1)), ("items", taken.any(axis=0))):
+    active, asked = taken.sum(axis=1) > 0, taken.sum(axis=0) > 0
+    for what, kept in (("models", active), ("items", asked)):
         if not kept.all():
             notes.append(f"{np.sum(~kept):,} of the {what} have no responses, and are left out")
-    items = [item for item, kept in zip(responses.items, taken.any(axis=0), strict=True) if kept]
-    responses = responses.of_models(taken.any(axis=1)).of_items(items)
+    items = [item for item, kept in zip(responses.items, asked, strict=True) if kept]
+    responses = responses.of_models(active).of_items(items)
     names, matrix = concepts_of(responses)
     labels = {
         i: tuple(names[n] for n in row.nonzero()[0]) for i, row in zip(items, matrix, strict=True)

@@ -18,7 +18,7 @@ ALL = slice(None)
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)  # unlike exp, tanh cannot overflow
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))  # unlike exp, tanh cannot overflow
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Neural:
         weights, biases = self.network.weights, self.network.biases
         mastery = self.mastery(point)
         scale = self.discrimination[items, None] * self.concepts[items]
-        layers = [scale * (mastery - self.difficulty[items])]
+        layers: list[Floats] = [scale * (mastery - self.difficulty[items])]
         for weight, bias in zip(weights[:-1], biases[:-1], strict=True):
             layers.append(sigmoid(layers[-1] @ weight + bias))
         gradient = weights[-1].T
