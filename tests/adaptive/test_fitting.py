@@ -45,7 +45,7 @@ def test_mirt_recovers_its_loadings_up_to_a_rotation_and_shrinks_spare_dimension
     fitted = fit_logistic(draw_answers(sigmoid(points @ loadings.T + intercepts), rng), "mirt", 6)
 
     assert fitted.converged
-    assert np.abs(fitted.model.loadings[:, 3:]).sum() < 0.1 * np.abs(loadings).sum()
+    assert np.sum(fitted.model.loadings[:, 3:] ** 2) < 0.03 * np.sum(loadings**2)
     u, _, v = np.linalg.svd(fitted.model.loadings.T @ loadings, full_matrices=False)
     assert np.abs(fitted.model.loadings @ u @ v - loadings).mean() < 0.15
     assert np.abs(fitted.points @ u @ v - points).mean() < 0.2
