@@ -1,8 +1,10 @@
 """Finding the options that a reply picks, when it may pick any number of them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from string import ascii_uppercase
+from typing import Literal
 
 from pytest_edueval.scoring.yes_no import answer_text
 
@@ -36,7 +38,12 @@ _STATED = re.compile(
     r"|(?=\\boxed)"
 )
 _PICKED = re.compile(r"(?i)\b(?:choose|pick|select|go with|say)\b:? ")
-_LINE = re.compile(r"(?m)^[ \t]{0,8}(?:[-•] |\d{1,2}[.)] )?")
+_BULLET = r"[ \t]{0,8}(?:[-•] |\d{1,2}[.)] )?"
+_LINE = re.compile(rf"(?m)^{_BULLET}")
+_LINE_END = re.compile(rf"{_CLOSE}\.?{_CLOSE}[ \t]{{0,4}}(?:\n|$)")
+_INTRODUCED = re.compile(rf":[*_ ]{{0,4}}\n{{1,2}}{_BULLET}")
+_NEXT_GLOSSED = re.compile(rf"\n{_BULLET}|(?:[,;](?: and)?| and) (?=[*(]{{0,3}}[A-Z])")
+_COMMENTARY = re.compile(r"(?i)[*_#]{0,4}(?:explanation|reason|note|the other|not |why)")
 _CAPITAL = re.compile(r"(?<![^\W_])(?<![.'’\\/-])(?=[A-Z]{1,2}\b)")
 
 
@@ -59,52 +66,60 @@ def extract_letters(reply: str, options: int, *, cut_off: bool = False) -> Lette
     mid-thought only counts if it starts with it. A listed letter beyond the options is kept.
     """
     text = answer_text(reply)
+    for start in _places(text, options, cut_off):
+        if (found := _answer_at(text, start, options)) is not None:
+            return found
+    return None if cut_off else _mentioned(text, options)
+
+
+def _places(text: str, options: int, cut_off: bool) -> Iterator[int]:
+    """Where the answer may start, likeliest first."""
     for pattern in (_JSON_KEY, _STATED):
-        for match in reversed(list(pattern.finditer(text))):
-            if (found := _answer_at(text, match.end(), options)) is not None:
-                return found
+        yield from reversed([match.end() for match in pattern.finditer(text)])
     lines = [match.end() for match in _LINE.finditer(text)]
-    closing = None if cut_off else _bare_line(text, lines[-1], options)
-    opening = _answer_at(text, lines[0], options, set_apart=True)
-    if closing is not None and opening is None:
-        return closing
-    if opening is not None or cut_off:
-        return opening
-    for match in reversed(list(_PICKED.finditer(text))):
-        if not _is_negated(text, match.start()) and (
-            picked := _list_at(text, match.end(), options)
-        ):
-            return _ordered(picked[0])
-    return _mentioned(text, options)
+    if _shape(text, lines[0], options) == "bare":
+        yield lines[0]
+    if not cut_off:
+        closing = takewhile(lambda line: _shape(text, line, options) == "bare", reversed(lines))
+        yield from list(closing)[-1:]
+        picked = (m.end() for m in _PICKED.finditer(text) if not _is_negated(text, m.start()))
+        yield from reversed(list(picked))
+    introduced = [] if cut_off else [match.end() for match in _INTRODUCED.finditer(text)]
+    yield from (line for line in (lines[0], *introduced[-1:]) if _shape(text, line, options))
 
 
-def _answer_at(text: str, start: int, options: int, *, set_apart: bool = False) -> Letters | None:
+def _shape(text: str, start: int, options: int) -> Literal["bare", "glossed"] | None:
+    """Whether a line is a list and no more, or a label followed by its text, or neither."""
+    if none := _NONE.match(text, start):
+        return "bare" if _LINE_END.match(text, none.end()) else "glossed"
+    if (found := _list_at(text, start, options)) is None:
+        return None
+    if _LINE_END.match(text, found[1]):
+        return "bare"
+    return "glossed" if _LIST_END.match(text, found[1]) else None
+
+
+def _answer_at(text: str, start: int, options: int) -> Letters | None:
+    """A list may go on past each option's text, and over further lines of the same shape."""
     if _NONE.match(text, start):
         return ()
     if (found := _list_at(text, start, options)) is None:
         return None
-    picks, end = found
-    if set_apart and not _LIST_END.match(text, end):
-        return None
-    # Picks are often listed one to a line, each with its text.
-    for line in _LINE.finditer(text, end):
-        more = _list_at(text, line.end(), options)
-        if more and _LIST_END.match(text, more[1]):
-            if len(found[0]) > 1 or set(more[0]) & set(picks):
-                break  # these lines go on to discuss the options
-            picks = picks + more[0]
-        elif text[line.end() : line.end() + 12].lower().startswith(("expla", "reason", "note")):
+    (picks, end), shape = found, _shape(text, start, options)
+    if shape is None or len(picks) > 1:
+        return _ordered(picks)
+    for place in (_NEXT_GLOSSED if shape == "glossed" else _LINE).finditer(text, end):
+        if _COMMENTARY.match(text, place.end()):
             break
-    recites = picks != found[0] and len(picks) >= max(options, 3)
+        if _shape(text, place.end(), options) != shape:
+            if shape == "bare" and text[place.end() : place.end() + 1] != "\n":
+                break
+        elif more := _list_at(text, place.end(), options):
+            if set(more[0]) & set(picks):
+                break
+            picks = picks + more[0]
+    recites = shape == "glossed" and len(picks) >= max(options, 4)
     return None if recites else _ordered(picks)
-
-
-def _bare_line(text: str, start: int, options: int) -> Letters | None:
-    """The picks of a last line that holds nothing else."""
-    if none := _NONE.match(text, start):
-        return () if len(text) - none.end() < 4 else None
-    found = _list_at(text, start, options)
-    return _ordered(found[0]) if found and len(text) - found[1] < 4 else None
 
 
 def _list_at(text: str, start: int, options: int) -> tuple[list[str], int] | None:

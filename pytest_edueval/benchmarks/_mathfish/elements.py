@@ -8,6 +8,7 @@ from typing import Any, Literal
 TableStyle = Literal["special_token", "html", "json", "markdown", "rst"]
 
 _PLACEHOLDER = re.compile(r"###(TABLE|IMAGE)\d*###")
+_UNPARSABLE = re.compile("[\\x00-\\x1f\\ud800-\\udfff\\ufffe\\uffff]")
 _WIDEST_SPAN = 100
 
 
@@ -30,10 +31,10 @@ def _table(html: str, style: TableStyle) -> str:
         return "[TAB]"
     if style == "html":
         return html
-    from lxml.html import fragment_fromstring
+    from lxml.html import document_fromstring
     from tabulate import tabulate
 
-    root = fragment_fromstring(f"<div>{html.encode(errors='replace').decode()}</div>", "div")[0]
+    root = document_fromstring(f"<body>{_UNPARSABLE.sub(' ', html)}").body
     for image in root.iter("img"):
         image.text = "[IMG]"
     for block in root.iter("br", "p", "li", "div", "td", "th"):

@@ -46,7 +46,13 @@ class Problems:
 
 
 def _as_labels(labels: object) -> object:
-    return re.findall(r"[^,;\s][^,;]*", labels) if isinstance(labels, str) else labels
+    if isinstance(labels, str):
+        return re.findall(r"[^,;\s][^,;]*", labels)
+    for label in labels if isinstance(labels, list) else ():
+        pair = isinstance(label, list) and list(map(type, label)) == [str, str]
+        if not (pair or isinstance(label, str)):
+            raise ValueError(f'A label is like ["Alignment", "4.NF.B.3"], not {json.dumps(label)}')
+    return labels
 
 
 def _as_elements(elements: object) -> object:
