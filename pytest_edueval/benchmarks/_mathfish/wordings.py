@@ -1,6 +1,7 @@
 """The fifteen wordings of each task's prompt, and a user's own."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -84,13 +85,18 @@ class Wording:
 
     def template(self, level: str, *, shots: bool, follow_up: bool = False) -> str:
         """As task files hold it: for `str.format`, and so with other braces doubled."""
-        fields = ("problem_activity", "standard_description", "options", "few_shots")
-        values = {name: f"\0{name}\1" for name in fields} | {"level": _LEVEL_NAMES[level]}
-        if not shots:
-            values["few_shots"] = ""
-        if follow_up:
-            values["problem_activity"] = "(the same problem)"
-        return self.text.fill(**values).translate({0: "{", 1: "}", 123: "{{", 125: "}}"})
+        return _task_template(self.text, level, shots, follow_up)
+
+
+@lru_cache(maxsize=256)
+def _task_template(text: Template, level: str, shots: bool, follow_up: bool) -> str:
+    fields = ("problem_activity", "standard_description", "options", "few_shots")
+    values = {name: f"\0{name}\1" for name in fields} | {"level": _LEVEL_NAMES[level]}
+    if not shots:
+        values["few_shots"] = ""
+    if follow_up:
+        values["problem_activity"] = "(the same problem)"
+    return text.fill(**values).translate({0: "{", 1: "}", 123: "{{", 125: "}}"})
 
 
 def verification_wording(prompt: int | Path, shots: int) -> Wording:
