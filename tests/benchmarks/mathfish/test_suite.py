@@ -71,7 +71,7 @@ def test_every_metric_and_breakdown_is_gated_against_a_baseline(project, monkeyp
     baseline = project.run(SUITE, SAMPLE, REPLIES)
     declared = zip(ALL, (metrics.VERIFICATION, metrics.TAGGING, metrics.TRAVERSAL), strict=True)
     names = [f"{b}.{m.name}" for b, own in declared for m in own if "none" not in m.name]
-    names += [f"{TAGGING}/grade/4.accuracy", f"{TRAVERSAL}/group/geometry.accuracy"]
+    names += [f"{TAGGING}/grade/4.accuracy", f"{TRAVERSAL}/group/functions.accuracy"]
     gates = [f"--edueval-gate={name} drop <= 0" for name in names]
     same = project.run(SUITE, SAMPLE, REPLIES, f"--edueval-baseline={baseline.folder}", *gates)
     assert same.verdicts == ["passed"] * len(names)
@@ -170,7 +170,8 @@ def test_a_real_model_gives_the_same_records_on_workers_and_then_from_the_cache(
     assert any(line["scores"]["truncated"] for line in serial.lines)
     again = project.run(*common)
     assert records(again) == records(serial)
-    assert again.results["cache"]["misses"] == 0
+    replies = sum(len(line.get("transcript", [line])) for line in again.lines)
+    assert (serial.results["cached"], again.results["cached"]) == (0, replies)
 
 
 @pytest.fixture
