@@ -6,10 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_uppercase
 
-# Imported ahead, since pytester forgets what a run imports, and these load only once.
-import lxml.html  # noqa: F401
-import scipy.special  # noqa: F401
-
 from pytest_edueval import Engine
 from pytest_edueval.core import background
 from pytest_edueval.core.benchmark import load_items, outline_of

@@ -136,7 +136,7 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         yield from read_records(path)
         return
     rows = read_csv(path)
-    header = [name.strip().lower() for name in next(rows, (0, []))[1]]
+    header = ["_".join(name.lower().split()) for name in next(rows, (0, []))[1]]
     if "text" not in header:
         raise DataError(
             f'{path}: the first row must name the columns, "text" among them, by commas.'
@@ -144,7 +144,7 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise DataError(f"{path}, line {line}: there are more cells than columns.")
-        named = zip(header, cells, strict=False)
+        named = zip(header, map(str.strip, cells), strict=False)
         yield f"line {line}", {name: cell.replace("\r\n", "\n") for name, cell in named if cell}
 
 

@@ -220,9 +220,14 @@ def write_csv(path, *rows):
 
 
 VERDICT = {
-    **{"id": "e", "dataset": "x", "grade": "3", "text": "Count {these}.\n###IMAGE0###"},
-    **{"elements": '{"###IMAGE0###": "a.png"}', "standard_description": "Count."},
-    **{"aligns": "Yes ", "explanation": "It is counting."},
+    "id": "e",
+    "dataset": "x",
+    "grade": "3",
+    "text": "Count {these}.\n###IMAGE0###",
+    "elements": '{"###IMAGE0###": "a.png"}',
+    "standard_description": "Count.",
+    "aligns": "Yes ",
+    "explanation": "It is counting.",
 }
 PICKS = {"id": "e", "grade": "3", "text": "Count.", "elements": "{}"} | {
     f"{level}_{part}": value
