@@ -97,7 +97,8 @@ def read_samples(path: Path) -> list[Sample]:
 def _sample(record: dict[str, Any]) -> Sample:
     requests = record["arguments"]
     if isinstance(requests, dict):
-        requests = [(each["arg_0"], each["arg_1"]) for each in requests.values()]
+        in_order = (requests[f"gen_args_{n}"] for n in range(len(requests)))
+        requests = [(each["arg_0"], each["arg_1"]) for each in in_order]
     logprobs = tuple(float(response[0]) for response in record["filtered_resps"])
     if len(logprobs) != len(requests) or any(map(math.isnan, logprobs)):
         raise ValueError("it needs a log-probability for each option")

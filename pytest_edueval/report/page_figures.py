@@ -69,8 +69,7 @@ def trends_of(runs: Sequence[SavedRun], labels: Sequence[str]) -> Iterator[LineC
 
 
 def traces_of(run: SavedRun) -> Iterator[LineChart]:
-    plan = run.results.get("plan") or {}
-    for name, own in plan.get("benchmarks", {}).items() if plan.get("kind") == "adaptive" else ():
+    for name, own in run.results["plan"].get("benchmarks", {}).items() if run.adaptive else ():
         steps = own.get("trace", ())
         if points := [Point(s["items"], s["estimate"], s["low"], s["high"]) for s in steps]:
             yield LineChart(

@@ -77,13 +77,12 @@ def paired_difference(a: Entrant, b: Entrant, scope: str, metric: str) -> Differ
 
 
 def _chose_items(run: SavedRun) -> bool:
-    return run.stopped_early or (run.results.get("plan") or {}).get("kind") == "adaptive"
+    return run.stopped_early or run.adaptive
 
 
 def _complement_each_other(runs: Sequence[SavedRun]) -> bool:
     benchmarks = [outline.name for run in runs for outline in run.outlines]
-    models = [run.results.get("model") or {} for run in runs]
     # A replayed file's fingerprint is that of the file, and says nothing of the weights.
-    weights = {m.get("fingerprint") for m in models if not str(m.get("spec")).startswith("replay:")}
+    weights = {run.model.fingerprint for run in runs if not run.model.spec.startswith("replay:")}
     disjoint = len(set(benchmarks)) == len(benchmarks)
     return disjoint and len(weights) <= 1 and not any(map(_chose_items, runs))

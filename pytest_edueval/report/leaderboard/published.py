@@ -117,12 +117,12 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], str]:
 
 
 def _clean(cell: str) -> str:
-    return unquote_cell(normalize("NFKC", cell).strip())
+    return unquote_cell(cell.strip())
 
 
 def _key(title: str) -> tuple[str, ...]:
-    words = ("average" if word == "avg" else word for word in re.findall(r"[^\W_]+", title.lower()))
-    return tuple(word for word in words if word not in _FILLER)
+    words = re.findall(r"[^\W_]+", normalize("NFKC", title).lower())
+    return tuple("average" if word == "avg" else word for word in words if word not in _FILLER)
 
 
 def _place(cell: _Cell, boards: Sequence[Board]) -> tuple[Board, Column] | None:
@@ -145,7 +145,7 @@ def _place(cell: _Cell, boards: Sequence[Board]) -> tuple[Board, Column] | None:
 
 
 def _number(path: Path, cell: _Cell) -> float:
-    text = cell.text.removesuffix("%").strip().lower()
+    text = normalize("NFKC", cell.text).removesuffix("%").strip().lower()
     if not _NUMBER.fullmatch(text):
         raise DataError(
             f"{path}, line {cell.line}: {cell.title} is {cell.text!r}, not a number such as 72.5. "
