@@ -182,7 +182,7 @@ class ApiEngine(Engine):
     def _shaping_settings(self) -> list[Any]:
         left_out = DELIVERY_SETTINGS | {"base_url", "tokenizer"}
         settings = {k: v for k, v in self._settings.settings().items() if k not in left_out}
-        return [self._access.secrets.hide_in_settings(plain(settings)), self._window.fingerprint()]
+        return [settings, self._window.fingerprint()]
 
     @cached_property
     def _access(self) -> Access:

@@ -121,9 +121,10 @@ class Server:
         return None
 
     def _delay(self, failure: Failure, retries: int) -> float:
-        if failure.retry_after is not None:
-            return failure.retry_after
         longest = min(_LONGEST_DELAY, FIRST_DELAY * 2.0 ** min(retries, 16))
+        if failure.retry_after is not None:
+            # A wait that the server rounded down to 0 must not use up every retry at once.
+            return max(failure.retry_after, longest / 8)
         return longest * self._jitter.uniform(0.75, 1)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_edueval import FatalEngineError, Message
+from pytest_edueval.conformance import EngineConformance
 from tests.support.project import MMLU, SAMPLE
 from tests.support.servers import error, message
 
@@ -99,3 +100,17 @@ def test_a_model_that_rejects_temperature_says_how_to_omit_it(server, connect):
 def test_an_unknown_model_is_fatal(connect):
     with pytest.raises(FatalEngineError, match="model: misspelt"):
         connect("anthropic", "misspelt").ask("Q")
+
+
+class TestConformance(EngineConformance):
+    scores_options = repeatable = False
+
+    @pytest.fixture
+    def engine(self, server, connect):
+        def respond(asked):
+            count = asked.body["max_tokens"]
+            answer = message("word " * count, stop_reason="max_tokens", output_tokens=count)
+            return strictly(answer)(asked)
+
+        server.respond = respond
+        return connect("anthropic")

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 import pytest
 
 from pytest_edueval import FatalEngineError, PromptTooLong, hf
+from pytest_edueval.conformance import EngineConformance
 from tests.support.project import MMLU, SAMPLE
 from tests.support.servers import model_options, real_server
 
@@ -91,6 +92,15 @@ def test_llama_cpp_refusals_are_understood(llama_cpp, connect, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-this-one")
     with pytest.raises(FatalEngineError, match="Check the key in OPENAI_API_KEY"):
         connect(base_url=llama_cpp).ask("x")
+
+
+class TestOpenAiOnLlamaCpp(EngineConformance):
+    tolerance = 0.01
+
+    @pytest.fixture
+    def engine(self, llama_cpp, connect):
+        letters = {"grammar": "root ::= [a-z]{20}"}
+        return connect(base_url=llama_cpp, top_logprobs=263, extra_body=letters)
 
 
 @pytest.mark.skipif(not find_spec("uvicorn"), reason="needs fastapi and uvicorn")

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from pytest_edueval import FatalEngineError, Message, Model, PromptTooLong, hf
+from pytest_edueval.conformance import EngineConformance
 from pytest_edueval.core import background
 from tests.support.models import save_checkpoint, tiny_model, together
 from tests.support.project import MMLU, SAMPLE, wait_until
@@ -63,7 +64,7 @@ def reference(checkpoint):
     return hf(checkpoint, dtype="float32", device="cpu")
 
 
-class TestOneStart:
+class TestVllm(EngineConformance):
     @pytest.fixture(scope="class")
     @staticmethod
     def engine(checkpoint):
