@@ -19,7 +19,8 @@ from tests.support.servers import make_engine
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "model").mkdir()
-    (tmp_path / "model/config.json").write_text("{}")
+    for name in ("config.json", "tokenizer.json", "tokenizer_config.json"):
+        (tmp_path / "model" / name).write_text("{}")
     (tmp_path / "model/model.safetensors").write_text("weights")
     return tmp_path / "model"
 
