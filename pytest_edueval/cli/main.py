@@ -4,13 +4,39 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module, metadata
-from importlib.util import find_spec
+from importlib import metadata
 
+from pytest_edueval.cli import (
+    cache,
+    compare,
+    export,
+    fetch,
+    importing,
+    init,
+    irt,
+    leaderboard,
+    listing,
+    merge,
+    prompts,
+    report,
+)
 from pytest_edueval.core.errors import EduevalError, UsageError
 from pytest_edueval.report.text import printable
 
-_COMMANDS = "init listing fetch report compare leaderboard merge export importing prompts cache irt"
+_COMMANDS = (
+    init,
+    listing,
+    fetch,
+    report,
+    compare,
+    leaderboard,
+    merge,
+    export,
+    importing,
+    prompts,
+    cache,
+    irt,
+)
 _FAILED, _USAGE_ERROR = 1, 4  # as pytest has them
 
 
@@ -20,8 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=metadata.version("pytest-edueval"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    paths = (f"{__package__}.{name}" for name in _COMMANDS.split())
-    for command in map(import_module, filter(find_spec, paths)):
+    for command in _COMMANDS:
         command.add_parser(commands.add_parser).set_defaults(run=command.run)
     options = parser.parse_args(arguments)
     try:

@@ -6,7 +6,6 @@ with None, or both.
 """
 
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 
 _MODULES = {
@@ -22,6 +21,5 @@ _MODULES = {
 
 
 def formats_with(function: str) -> dict[str, ModuleType]:
-    paths = {name: f"{__name__}.{module}" for name, module in _MODULES.items()}
-    modules = {name: import_module(path) for name, path in paths.items() if find_spec(path)}
+    modules = {name: import_module(f"{__name__}.{module}") for name, module in _MODULES.items()}
     return {name: module for name, module in modules.items() if hasattr(module, function)}

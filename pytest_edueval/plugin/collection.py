@@ -11,8 +11,7 @@ from typing import Any
 
 import pytest
 
-from pytest_edueval.benchmarks import built_in
-from pytest_edueval.benchmarks._questions import questions
+from pytest_edueval.benchmarks import built_in, questions
 from pytest_edueval.core.benchmark import Benchmark, configure, outline_of, samples_of
 from pytest_edueval.core.errors import DataError, DataUnavailable, EduevalError, UsageError
 from pytest_edueval.core.items import Item

@@ -11,6 +11,7 @@ from pytest_edueval.plugin.collection import TEST, Collector
 from pytest_edueval.plugin.configuration import Configuration
 from pytest_edueval.plugin.distributed.worker import Worker
 from pytest_edueval.plugin.execution import Executor
+from pytest_edueval.plugin.garbage import CollectorPause
 from pytest_edueval.plugin.models import NO_MODEL, Models, Seat
 from pytest_edueval.plugin.preparation import Briefing, prepare
 from pytest_edueval.plugin.recording import Recorder
@@ -26,6 +27,8 @@ class Evaluation:
         self._config = config
         self._configuration = configuration
         self._dry = bool(config.option.collectonly or config.getoption("setuponly", False))
+        self._garbage = CollectorPause()
+        config.add_cleanup(self._garbage.undo)
         self._worker = Worker.of(config)
         self.models = Models(config, configuration, self._worker.seat if self._worker else Seat())
         self.collector = Collector(configuration)
@@ -67,6 +70,7 @@ class Evaluation:
 
     def begin(self, loop: ExitStack) -> None:
         """`loop` closes when the last test has run."""
+        self._garbage.resume()
         if self.recorder:
             loop.enter_context(self.recorder.recording())
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from pytest_edueval.benchmarks import built_in
-from pytest_edueval.benchmarks._questions import questions
+from pytest_edueval.benchmarks import built_in, questions
 from pytest_edueval.core.benchmark import outline_of
 from pytest_edueval.core.errors import UsageError, unknown
 from pytest_edueval.core.metrics import ABILITY
@@ -50,7 +49,7 @@ class Validator:
                 raise UsageError(f"gate {text!r}: only --edueval-adaptive measures ability.")
             elsewhere = not required and self._is_elsewhere(gate.scope)
             for each in [gate] if elsewhere else resolve_gate(gate, self._scopes_for(gate)):
-                if each.text not in gates or not getattr(each, "glob", None):
+                if each.text not in gates or not each.glob:
                     gates[each.text] = each
         return tuple(gates.values())
 

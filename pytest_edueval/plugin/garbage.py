@@ -1,0 +1,27 @@
+"""Keeping the garbage collector from walking every collected test, over and over."""
+
+import gc
+
+
+class CollectorPause:
+    """Off while tests are made. They are then frozen, since they all live until the end."""
+
+    def __init__(self) -> None:
+        self._paused = gc.isenabled()
+        self._frozen = False
+        gc.disable()
+
+    def resume(self) -> None:
+        if not self._paused:
+            return
+        # Unfreezing is all or nothing, so objects that the program froze rule it out.
+        if not gc.get_freeze_count():
+            gc.freeze()
+            self._frozen = True
+        self._paused = False
+        gc.enable()
+
+    def undo(self) -> None:
+        self.resume()
+        if self._frozen:
+            gc.unfreeze()
