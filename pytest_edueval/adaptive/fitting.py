@@ -22,6 +22,8 @@ from pytest_edueval.core.hashing import draw
 LENGTHS = (10, 25, 50, 100, 200, 400)
 FEWEST_TO_CALIBRATE = 19  # with fewer, the 95th percentile lies beyond the worst of them
 _FOLDS = 5
+# A larger matrix is cross-validated on a random part of its items, though never on a small one.
+_MOST_CELLS, _FEWEST_ITEMS = 500_000, 2000
 # The most models that take a strategy's test, and its greatest length. This bounds a fit's time.
 _DEFAULT_TRIAL, _OTHER_TRIAL = (200, 400), (40, 200)
 
@@ -98,6 +100,8 @@ def _cross_validate(
     models = responses.models
     if len(models) < _FOLDS or not strategies:
         return {}
+    if len(responses.items) > (size := max(_FEWEST_ITEMS, _MOST_CELLS // len(models))):
+        responses = responses.of_items(sorted(responses.items, key=draw)[:size])
     folds = folds_of(models, _FOLDS)
     turns = np.argsort(np.argsort([draw(name) for name in models]))
     found: dict[str, dict[int, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))

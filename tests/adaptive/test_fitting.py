@@ -116,3 +116,11 @@ def test_concepts_are_given_or_read_from_ids_or_else_clusters():
     assert concepts_of(Responses(models, subjects, values))[0] == ("a", "b")
     one_each = concepts_of(Responses(models, plain, values, {id_: (id_,) for id_ in plain}))
     assert one_each[0] == tuple(f"cluster-{n}" for n in range(1, 9))
+
+
+def test_a_large_matrix_is_cross_validated_on_a_part_but_banked_whole(monkeypatch):
+    monkeypatch.setattr("pytest_edueval.adaptive.fitting._MOST_CELLS", 300)
+    monkeypatch.setattr("pytest_edueval.adaptive.fitting._FEWEST_ITEMS", 20)
+    bank, _ = fit_bank(population(10, 80), "1pl", strategies=[find_strategy("random")])
+    assert len(bank.ids) == 80
+    assert [each.items for each in bank.calibration["random"]] == [10, 25]

@@ -237,7 +237,7 @@ def test_a_bank_or_an_ability_gate_that_cannot_apply_is_refused(bank_file, typic
         play(typical, bank_file, gates=["quiz/t1.ability >= 0"], task_of=lambda i: f"t{i[0]}")
 
 
-def test_a_bank_from_saved_runs_notices_another_protocol_and_other_data(project, irt):
+def test_a_bank_from_saved_runs_notices_another_protocol_and_other_data(irt, project):
     project.script("return str(n) if n % 3 else 'no'")
     suite = project.path / "test_numbers.py"
     runs = [project.run(suite, f"--edueval-name={name}").folder for name in "ab"]
@@ -281,7 +281,7 @@ def test_a_shipped_bank_serves_the_real_benchmark(project, real_data, name):
 
 
 def test_a_real_model_takes_the_same_test_on_two_workers_and_loads_once_on_each(
-    project, tiny_checkpoint, irt
+    irt, project, tiny_checkpoint
 ):
     lines = (project.path / "fixtures" / "replies.jsonl").read_text().splitlines()
     ids = [json.loads(line)["id"] for line in lines]
