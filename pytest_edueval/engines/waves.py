@@ -48,7 +48,8 @@ class Waves:
     async def call(self, function: Callable[[], object]) -> Any:
         """Run something else on the thread that serves, such as loading the model."""
         if self._calls is None:
-            self._calls = calls = SimpleQueue()
+            calls: SimpleQueue[_Call | None] = SimpleQueue()
+            self._calls = calls
             # A daemon, unlike an executor's thread, lets the process exit if the model hangs.
             threading.Thread(target=_work, args=[calls], name="edueval-engine", daemon=True).start()
             weakref.finalize(self, calls.put, None).atexit = False

@@ -79,7 +79,8 @@ class Questions(Judged):
     def __init__(self, path: str | os.PathLike[str], **settings: Any) -> None:
         if "name" not in settings:
             settings["name"] = file_slug(Path(path))
-        super().__init__(**settings | {"path": path})
+        settings["path"] = path
+        super().__init__(**settings)
 
     def idle_settings(self) -> frozenset[str]:
         return frozenset() if self.scorer == "judge" else JUDGE_SETTINGS | {"rubric"}
