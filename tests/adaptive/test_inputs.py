@@ -33,7 +33,7 @@ def read(tmp_path):
     "content",
     [
         CLEAN,
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         "sep=;\nmodel;q1;q2;q3\na/x;1,0;0,0;\nb/y;0,0;0,5;1,0\n",
