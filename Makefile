@@ -5,6 +5,9 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 TORCH := 2.13.0
 MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 
+# The tests start pytest hundreds of times, and each start would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: $(VENV)/.demo

@@ -14,6 +14,12 @@ from pytest_edueval.data.project import find_project, read_config
 from pytest_edueval.plugin.options import OPTIONS, Option, given_options
 
 _BY_KEY = {option.key: option for option in OPTIONS}
+# Keys of the file that give way to these options on the command line.
+_OPPOSITES = {
+    "no_cache": {"cache"},
+    "no_gates": {"gates", "require_complete"},
+    "rerun": {"gates", "require_complete"},
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,10 @@ class Configuration:
     @property
     def judges_gates(self) -> bool:
         return not (self.get("no_gates") or self.get("rerun"))
+
+    @property
+    def has_gates(self) -> bool:
+        return any(layer.values.get("gates") for layer in (self.file, self.command))
 
     def gates(self) -> dict[str, bool]:
         """Gates add up. Each comes with whether it was given on the command line."""
@@ -82,8 +92,9 @@ def load_configuration(config: pytest.Config) -> Configuration:
         values = {key: _from_file(key, value, path.parent) for key, value in table.items()}
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
-    if "cache" in given and "no_cache" not in given:
-        values.pop("no_cache", None)
+    for switch, opposites in _OPPOSITES.items():
+        if given.keys() & opposites:
+            values.pop(switch, None)
     return Configuration(Layer(path.parent, values), command, path)
 
 

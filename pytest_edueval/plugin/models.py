@@ -138,8 +138,8 @@ def _restore(name: str, value: str | None) -> None:
         os.environ[name] = value
 
 
-def overrides_engine(nodes: Iterable[pytest.Item]) -> bool:
-    """Whether the project defines the engine fixture for these benchmark tests."""
+def engine_override(nodes: Iterable[pytest.Item]) -> pytest.FixtureDef[Any] | None:
+    """The project's own engine fixture for these benchmark tests, if it has one."""
     infos = {id(info): info for node in nodes if (info := getattr(node, "_fixtureinfo", None))}
     fixtures: set[Any] = {
         definitions[-1]
@@ -150,4 +150,4 @@ def overrides_engine(nodes: Iterable[pytest.Item]) -> bool:
         raise UsageError(f"one run scores one model, but these tests have different {_FIXTURE}s.")
     if any(fixture.scope != "session" for fixture in fixtures):
         raise UsageError(f"{_FIXTURE} must have scope='session', so that items can share batches.")
-    return any(not fixture.func.__module__.startswith("pytest_edueval.") for fixture in fixtures)
+    return next((f for f in fixtures if not f.func.__module__.startswith("pytest_edueval.")), None)

@@ -18,6 +18,8 @@ def check_plan_options(configuration: Configuration) -> None:
         raise UsageError("--edueval-early-stop needs a gate to settle.")
     if configuration.get("shard") and (adaptive or "early_stop" in typed):
         raise UsageError("a shard sees a part of the answers, so it cannot stop early or adapt.")
+    if "gates" in typed and "rerun" in typed:
+        raise UsageError("--edueval-rerun runs a biased sample, so it can judge no --edueval-gate.")
     if adaptive and configuration.get("rerun"):
         raise UsageError("--edueval-rerun runs a biased sample, so it cannot be adaptive.")
 

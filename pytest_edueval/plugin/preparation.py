@@ -8,7 +8,7 @@ from pytest_edueval.core.engine import ModelInfo, describe
 from pytest_edueval.core.errors import UsageError
 from pytest_edueval.plugin.collection import TEST, Collector
 from pytest_edueval.plugin.configuration import Configuration
-from pytest_edueval.plugin.models import NO_MODEL, Models, overrides_engine
+from pytest_edueval.plugin.models import NO_MODEL, Models, engine_override
 from pytest_edueval.plugin.plans import check_plan_options
 from pytest_edueval.plugin.selection import Selection
 from pytest_edueval.plugin.validation import Validator
@@ -53,6 +53,16 @@ def prepare(
         selection.keep_sample(configuration.get("limit"), configuration.get("seed", 0))
     judge = None if dry else _check_judge(selection.nodes, models)
 
+    complete = configuration.get("require_complete", False)
+    if gates and selection.follows_failures and not complete:
+        complete = True
+        selection.notes.append(
+            "--lf and --stepwise choose no fair sample, so partial gates fail. Run the whole "
+            "command again: finished answers are cached"
+        )
+    if selection.keys and configuration.has_gates and not configuration.judges_gates:
+        selection.notes.append("no gate was judged, as the options asked")
+
     suites = selection.running(collector.suites.values())
     notes = [note for suite in suites for note in suite.notes()]
     manifest = Manifest(
@@ -60,7 +70,7 @@ def prepare(
         keys=tuple(selection.keys),
         data={suite.outline.name: suite.fingerprints for suite in suites},
         gates=gates,
-        require_complete=configuration.get("require_complete", False),
+        require_complete=complete,
         seed=configuration.get("seed", 0),
         limit=configuration.get("limit"),
         notes=tuple(dict.fromkeys([*selection.notes, *notes, *models.notes])),
@@ -86,9 +96,13 @@ def _check_model(
     selection: Selection, configuration: Configuration, models: Models, dry: bool
 ) -> ModelInfo:
     nodes = selection.nodes
-    if overrides_engine(nodes) and not models.given:
-        if configuration.get("model"):
-            selection.notes.append("the project's edueval_engine fixture chose the model")
+    if (fixture := engine_override(nodes)) and not models.given:
+        if "edueval_engine" in fixture.argnames and models.engine:  # it wraps the configured one
+            selection.keep_replayable(models.engine)
+        elif spec := configuration.get("model"):
+            selection.notes.append(
+                f"warning: the project's edueval_engine fixture chose the model, not {spec!r}"
+            )
         return FROM_FIXTURE
     if not nodes or (dry and not configuration.get("model")):
         return ModelInfo("no model")

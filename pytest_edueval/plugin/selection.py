@@ -31,6 +31,12 @@ class Selection:
     def keys(self) -> list[Key]:
         return [node.stash[TEST].case.key for node in self.nodes]
 
+    @property
+    def follows_failures(self) -> bool:
+        """Whether an earlier run's failures may have chosen the items."""
+        switches = ("lf", "stepwise", "stepwise_skip")
+        return bool(self.nodes) and any(self.config.getoption(name, False) for name in switches)
+
     def refuse_bad_data(self) -> None:
         for node in self.nodes:
             if isinstance(problem := node.stash[TEST].problem, DataError):

@@ -127,3 +127,37 @@ def test_a_folder_is_never_reused_for_a_different_run(project):
     assert project.run(MMLU, SAMPLE, REPLAY, out).status == 0
     assert project.run(MMLU, SAMPLE, REPLAY, out, "-k", "stem").status == 4
     assert len(first.lines) == 32
+
+
+def test_a_typed_gate_is_never_dropped_in_silence(project):
+    earlier = project.run(MMLU, SAMPLE, REPLAY).folder
+    gate = "--edueval-gate=mmlu.accuracy >= 0.9"
+    assert project.run(MMLU, SAMPLE, REPLAY, gate, f"--edueval-rerun={earlier}").status == 4
+    project.configure("no_gates = true")
+    assert project.run(MMLU, SAMPLE, REPLAY, gate).verdicts == ["failed"]
+
+
+def test_retrying_the_last_failures_passes_no_gate(project):
+    project.script("assert n or os.path.exists('up')\nreturn '0'")
+    gate = "--edueval-gate=numbers.accuracy >= 0.9"
+    project.run("test_numbers.py", gate)
+    project.write("up", "")
+    ran = project.run("test_numbers.py", gate, "--lf")
+    assert (ran.outcomes, ran.verdicts) == ({"0": "right"}, ["failed"])
+
+
+def test_a_project_may_wrap_the_configured_engine(project):
+    project.write(
+        "conftest.py",
+        """
+        import pathlib, pytest
+
+        @pytest.fixture(scope="session")
+        def edueval_engine(edueval_engine):
+            pathlib.Path("wrapped").touch()
+            return edueval_engine
+        """,
+    )
+    ran = project.run(MMLU, SAMPLE, project.replies({"astronomy-0": "C"}))
+    assert ran.outcomes == {"astronomy-0": "right"}
+    assert (project.path / "wrapped").exists()
