@@ -61,9 +61,12 @@ def run(options: Namespace) -> int:
     print(f"{len(merged.records):,} items of {len(parts)} shards are saved in {options.out}")
     if errors or lost:
         print(f"{errors:,} items ended in an error, and {lost:,} have no record")
+    failing = [part for part in parts if part.results.get("failed_tests")]
+    for part in failing:
+        print(f"shard {part.results['shard']} had {part.results['failed_tests']:,} failing tests")
     excused = ("inconclusive",) if merged.manifest.inconclusive_passes else ()
     failed = [gate for gate in results.gates if gate.verdict not in ("passed", "skipped", *excused)]
-    return int(bool(failed or errors or lost))
+    return int(bool(failed or errors or lost or failing))
 
 
 def _with_options(manifest: Manifest, options: Namespace) -> Manifest:

@@ -88,6 +88,15 @@ class Collector:
         items = [test.case.item for _, test in found] or [_NOTHING]
         metafunc.parametrize("item", items, ids=[name for name, _ in found] or None)
 
+    def refuse_strays(self, nodes: Sequence[pytest.Item]) -> None:
+        """The marker has no effect on a unittest method, or when a hook adds it too late."""
+        for node in nodes:
+            if TEST not in node.stash and node.get_closest_marker("evaluate"):
+                raise UsageError(
+                    f"{node.nodeid} is marked evaluate, but pytest cannot parametrize it. Put the "
+                    "marker on a plain test function, or on a method of a plain class."
+                )
+
     def adopt(self, nodes: list[Any]) -> list[Any]:
         """Tie the nodes that pytest made for a function to their items."""
         kept, seen = [], set()

@@ -70,7 +70,9 @@ class Configuration:
         """Whether it would be wrong to let a run without benchmarks pass in silence."""
         gates = self.gates()
         demanded = any(gates.values()) or bool(gates and self.get("require_complete"))
-        return demanded or bool({"select", "shard"} & self.command.values.keys())
+        return demanded or bool(
+            {"select", "shard", "require_complete"} & self.command.values.keys()
+        )
 
 
 def load_configuration(config: pytest.Config) -> Configuration:

@@ -126,7 +126,8 @@ class _Session:
         self, session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
         yield
-        if _EVALUATION in config.stash or config.stash[_CONFIGURATION].expects_benchmarks:
+        wanted = _EVALUATION in config.stash or config.stash[_CONFIGURATION].expects_benchmarks
+        if wanted or any(node.get_closest_marker("evaluate") for node in items):
             with usage_errors():
                 evaluation(config).prepare(session, items)
 

@@ -107,7 +107,7 @@ class Executor:
             return (yield)
         progress = item.stash.setdefault(_PROGRESS, _Progress())
         raised = call.excinfo.value if call.excinfo else None
-        if call.when == "call" and isinstance(raised, AssertionError) and not test.task.graded:
+        if call.when == "call" and isinstance(raised, _NOT_RIGHT) and not test.task.graded:
             # Cleared before pytest sees it, a wrong answer costs no traceback and stops nothing.
             call.excinfo = raised = None
             progress.outcome = progress.outcome or _unanswered(progress.attempt) or Outcome.WRONG
@@ -145,6 +145,7 @@ class Executor:
         report.edueval = findings  # type: ignore[attr-defined]
 
 
+_NOT_RIGHT = (AssertionError, pytest.xfail.Exception)
 _SKIPS = (pytest.skip.Exception, pytest.xfail.Exception)
 _RESERVED = ("n", "total", "errors", "skipped", "unfinished")
 _GRADED_ASSERTION = (

@@ -9,7 +9,7 @@ from pytest_edueval.core.errors import UsageError
 from pytest_edueval.plugin.collection import TEST, Collector
 from pytest_edueval.plugin.configuration import Configuration
 from pytest_edueval.plugin.models import NO_MODEL, Models, engine_override
-from pytest_edueval.plugin.plans import check_plan_options
+from pytest_edueval.plugin.plans import check_options
 from pytest_edueval.plugin.selection import Selection
 from pytest_edueval.plugin.validation import Validator
 from pytest_edueval.results.run import Manifest
@@ -39,7 +39,8 @@ def prepare(
     """Cut the selection down to what will run. `dry` is for a run that will not wake the model."""
     if collector.problems:
         raise collector.problems[0]
-    check_plan_options(configuration)
+    collector.refuse_strays(selection.items)
+    check_options(configuration)
     validator = Validator(configuration, collector)
     validator.check_settings()
     validator.check_selection()
@@ -62,6 +63,8 @@ def prepare(
         )
     if selection.keys and configuration.has_gates and not configuration.judges_gates:
         selection.notes.append("no gate was judged, as the options asked")
+    if "baseline" in configuration.command.values and not any(gate.drop for gate in gates):
+        selection.notes.append("no gate uses the baseline. Write one as SCOPE.METRIC drop <= X")
 
     suites = selection.running(collector.suites.values())
     notes = [note for suite in suites for note in suite.notes()]

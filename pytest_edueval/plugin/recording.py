@@ -101,6 +101,9 @@ class Recorder:
         # With more shards than items, one has none, and has done its part.
         if self._shard and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
+        # pytest.exit(returncode=0) must not turn a run that was cut short into a success.
+        if self.results and self.run.status != "finished" and not session.exitstatus:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def _learn(self, findings: dict[str, Any]) -> None:
         if "model" in findings:
@@ -157,7 +160,7 @@ class Recorder:
     def _json(self, results: Results) -> dict[str, Any]:
         content = self.run.to_json(results) | {"cached": self.cached}
         if self._shard:
-            content["shard"] = str(self._shard)
+            content |= {"shard": str(self._shard), "failed_tests": self._session.testsfailed}
         return content
 
     def _save(self, write: Callable[[RunWriter], None]) -> None:

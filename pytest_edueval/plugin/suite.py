@@ -47,6 +47,11 @@ class Suite:
     def fully_loaded(self) -> bool:
         return all(task.name in self._items or task.size == 0 for task in self.outline.tasks)
 
+    @property
+    def empty_tasks(self) -> set[tuple[str, str]]:
+        """Those that were loaded, and gave no items."""
+        return {(self.outline.name, task) for task, items in self._items.items() if not items}
+
     def loaded_outline(self) -> Outline:
         values: dict[str, set[str]] = defaultdict(set)
         for item in (item for items in self._items.values() for item in items if item.facets):

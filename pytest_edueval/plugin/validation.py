@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -34,6 +35,7 @@ class Validator:
         outlines = [*map(outline_of, others), *(suite.loaded_outline() for suite in suites)]
         self._scopes = scopes_of(outlines)
         loaded = {suite.outline.name for suite in suites if suite.fully_loaded}
+        self._empty = {task for suite in suites for task in suite.empty_tasks}
         self._open_facets = {
             f"{outline.name}/{facet}/": outline.name
             for outline in outlines
@@ -49,6 +51,10 @@ class Validator:
                 raise UsageError(f"gate {text!r}: only --edueval-adaptive measures ability.")
             elsewhere = not required and self._is_elsewhere(gate.scope)
             for each in [gate] if elsewhere else resolve_gate(gate, self._scopes_for(gate)):
+                # Asked for and found empty is not the same as left out of this run.
+                scope = self._scopes.get(each.scope)
+                if scope and not each.glob and scope.tasks.keys() <= self._empty:
+                    each = replace(each, required=True)
                 if each.text not in gates or not each.glob:
                     gates[each.text] = each
         return tuple(gates.values())

@@ -35,6 +35,8 @@ gates = ["mmlu.accuracy >= 0.9"]
         ("--edueval-limit=0", "above 0"),
         ("--edueval-risk=0.1", "no effect without"),
         ("--edueval-early-stop", "needs a gate"),
+        ("--edueval-require-complete", "no [tool.edueval] was found"),
+        ("--edueval-html=suites", "is a folder"),
         ("--edueval-inconclusive=maybe", "pass or fail"),
         ("--edueval-shard=0/2", "from 1 to N"),
         ("--edueval-gpus=a", "a list such as"),

@@ -70,11 +70,50 @@ def test_a_score_that_cannot_be_is_an_error(project, call):
     assert set(project.run("test_numbers.py").outcomes.values()) == {"error"}
 
 
-def test_a_test_that_asserts_nothing_is_refused(project):
-    project.script(suite=with_body("attempt.answer == item.target"))
+@pytest.mark.parametrize(
+    "body",
+    [
+        "attempt.answer.strip() == item.target",
+        "return int(attempt.answer) == int(item.target)",
+        "assert (attempt.answer == item.target, 'wrong')",
+        "print(attempt.answer)",
+    ],
+)
+def test_a_test_that_asserts_nothing_is_refused(project, body):
+    project.script(suite=with_body(body))
     ran = project.run("test_numbers.py")
     assert ran.status == 4
-    assert "asserts nothing" in ran.text
+    assert "every item would count as right" in ran.text
+
+
+@pytest.mark.parametrize("body", ["check(attempt.answer)", "pytest.xfail('no')"])
+def test_a_helper_or_xfail_can_say_wrong(project, body):
+    project.script(suite=with_body(body) + "def check(answer): assert not answer")
+    assert set(project.run("test_numbers.py").outcomes.values()) == {"wrong"}
+
+
+def test_leaving_early_is_no_success(project):
+    project.script(suite=with_body("pytest.exit('enough', returncode=0)"))
+    assert project.run("test_numbers.py", GATE).status == 1
+
+
+def test_a_marker_that_cannot_work_is_refused(project):
+    suite = """
+        import pytest, unittest
+        from pytest_edueval.benchmarks import mmlu
+
+        class TestIt(unittest.TestCase):
+            @pytest.mark.evaluate(mmlu())
+            def test_it(self):
+                assert True
+    """
+    assert project.run(project.write("test_unit.py", suite), REPLAY).status == 4
+
+
+def test_a_configured_gate_fails_on_a_benchmark_without_items(project):
+    project.script(suite=NUMBERS + "def test_plain(): assert True")
+    project.configure('gates = ["numbers.accuracy >= 0"]')
+    assert project.run("test_numbers.py", "--edueval-set=numbers.size=0").status == 1
 
 
 def test_stripped_assertions_are_refused(project):

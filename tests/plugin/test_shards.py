@@ -63,6 +63,14 @@ def test_an_error_in_a_shard_fails_the_merge(project):
     assert merge(project, *shards).status == 1
 
 
+def test_an_ordinary_failure_in_a_shard_fails_the_merge(project):
+    project.write("test_plain.py", "def test_it(): assert False")
+    only = project.run(MMLU, "test_plain.py", SAMPLE, REPLAY, "--edueval-shard=1/1")
+    ran = merge(project, only.folder)
+    assert ran.status == 1
+    assert "shard 1/1 had 1 failing" in ran.text
+
+
 def test_merge_finds_the_baseline_in_another_checkout(project, tmp_path, monkeypatch):
     baseline = project.run(*RUN).folder.name
     drop = [f"--edueval-baseline={baseline}", "--edueval-gate=mmlu.accuracy drop <= 0"]
