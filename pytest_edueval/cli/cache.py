@@ -19,7 +19,7 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
     parser = add("cache", help="show the response cache, or prune it")
     parser.add_argument("action", nargs="?", choices=("show", "prune"), default="show")
     parser.add_argument("--dir", type=Path, help="as for --edueval-cache")
-    parser.add_argument("--model", metavar="GLOB", help="only models whose spec matches")
+    parser.add_argument("--model", metavar="GLOB", help="only models whose spec or id matches")
     parser.add_argument("--older-than", type=float, metavar="DAYS", help="only those unused since")
     parser.add_argument("--all", action="store_true", help="prune everything")
     return parser
@@ -34,12 +34,12 @@ def run(options: Namespace) -> int:
     if pruning and not (options.all or options.model or options.older_than is not None):
         raise UsageError("say what to prune: --older-than DAYS, --model GLOB or --all.")
     if chosen:
-        print(f"{'last used':16}  {'answers':>9}  {'MB':>7}  model")
+        print(f"{'last used':16}  {'answers':>9}  {'MB':>7}  {'id':8}  model")
     for shelf in chosen:
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(shelf.used))
         kind = " (an unfinished run)" if only_resumes(shelf.folder) else ""
         models = printable(", ".join(shelf.models) or "unreadable")
-        print(f"{used}  {shelf.answers:9,}  {shelf.size / 1e6:7.1f}  {models}{kind}")
+        print(f"{used}  {shelf.answers:9,}  {shelf.size / 1e6:7.1f}  {_id(shelf)}  {models}{kind}")
         if pruning:
             remove(shelf.folder)
             if shelf.folder.exists():
@@ -55,7 +55,13 @@ def _configured_root() -> Path:
     return default_root()
 
 
+def _id(shelf: Shelf) -> str:
+    """It tells apart checkpoints that ran under one name."""
+    return shelf.folder.name[-8:]
+
+
 def _matches(shelf: Shelf, options: Namespace) -> bool:
-    if options.model and not any(fnmatchcase(model, options.model) for model in shelf.models):
+    names = (*shelf.models, _id(shelf))
+    if options.model and not any(fnmatchcase(name, options.model) for name in names):
         return False
     return options.older_than is None or time.time() - shelf.used >= options.older_than * _DAY

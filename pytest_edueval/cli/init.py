@@ -39,6 +39,7 @@ def run(options: Namespace) -> int:
     if not has_hf:
         print("That replays sample replies. A real model needs the hf extra.")
     print("Leave out --edueval-data to download and run the real benchmark.")
+    print("Each option is also a key of [tool.edueval] in pyproject.toml.")
     return 0
 
 

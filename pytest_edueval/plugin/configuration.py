@@ -36,6 +36,8 @@ class Configuration:
     file: Layer
     command: Layer
     path: Path | None
+    named: bool = False
+    """The file was given with `--edueval-config`, and not found by looking upward."""
 
     def get(self, key: str, default: Any = None) -> Any:
         """The command line beats the file."""
@@ -97,7 +99,7 @@ def load_configuration(config: pytest.Config) -> Configuration:
     for switch, opposites in _OPPOSITES.items():
         if given.keys() & opposites:
             values.pop(switch, None)
-    return Configuration(Layer(path.parent, values), command, path)
+    return Configuration(Layer(path.parent, values), command, path, bool(named))
 
 
 def _from_command(option: Option, value: Any, base: Path) -> Any:
@@ -113,7 +115,7 @@ def _from_command(option: Option, value: Any, base: Path) -> Any:
             key, equals, text = pair.partition("=")
             owner, _, inner = key.strip().rpartition(".")
             if not (equals and inner) or (option.kind == "tables" and not owner):
-                raise UsageError(f"{flag} takes {option.metavar}, not {key + equals!r}.")
+                raise UsageError(f"{flag} takes {option.metavar}, not {key + equals + '...'!r}.")
             if option.kind == "tables":
                 table.setdefault(owner, {})[inner] = text
             else:

@@ -60,12 +60,21 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     with usage_errors():
         config.stash[_CONFIGURATION] = load_configuration(config)
+    _add_question_files(config, config.stash[_CONFIGURATION])
     links = None
     if config.pluginmanager.has_plugin("dsession"):
         from pytest_edueval.plugin.distributed.links import Links
 
         config.pluginmanager.register(links := Links(session, config.stash[_CONFIGURATION]))
     config.pluginmanager.register(_Session(links))
+
+
+def _add_question_files(config: pytest.Config, configuration: Configuration) -> None:
+    """`testpaths` must not hide a listed file, and with it the gates that name it."""
+    if config.args_source is config.ArgsSource.TESTPATHS or "files" in configuration.command.values:
+        roots = [(config.invocation_params.dir / argument).resolve() for argument in config.args]
+        files = configuration.question_files
+        config.args += [str(file) for file in files if not any(map(file.is_relative_to, roots))]
 
 
 @pytest.hookimpl(tryfirst=True, optionalhook=True)

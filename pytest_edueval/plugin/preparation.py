@@ -108,7 +108,7 @@ def _check_model(
             )
         return FROM_FIXTURE
     if not nodes or (dry and not configuration.get("model")):
-        return ModelInfo("no model")
+        return ModelInfo("no items")
     if models.engine is None:
         raise UsageError(NO_MODEL)
     selection.keep_replayable(models.engine)

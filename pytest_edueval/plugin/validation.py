@@ -81,6 +81,8 @@ class Validator:
         for pattern in self._configuration.get("select", ()):
             if not typed and self._is_elsewhere(pattern):
                 continue
+            if "," in pattern and pattern not in self._scopes:
+                raise UsageError(f"{pattern!r} is no scope. Repeat --edueval-select for several.")
             found = find_scopes(pattern, self._scopes)
             if all(scope.facet for scope in found):
                 raise UsageError(f"{pattern} is a breakdown: it can be gated, but not selected.")
@@ -89,12 +91,15 @@ class Validator:
 
     def check_project(self, suite_files: set[Path]) -> None:
         """Refuse to run a project's suites from outside it, where its gates would not be found."""
-        if self._configuration.path or self._configuration.get("no_gates"):
+        configuration = self._configuration
+        if configuration.named or configuration.get("no_gates"):
             return
+        applied = configuration.path and configuration.path.resolve()
         for folder in sorted({path.parent for path in suite_files}):
-            if (found := find_project(folder)) and found[1].get("gates"):
+            found = find_project(folder)
+            if found and found[1].get("gates") and found[0].resolve() != applied:
                 raise UsageError(
-                    f"{found[0]} has gates, but is not in or above the working directory. "
+                    f"{found[0]} has gates, but is not the nearest to the working directory. "
                     f"Pass --edueval-config={found[0]} to apply them, or --edueval-no-gates."
                 )
 

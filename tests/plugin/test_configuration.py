@@ -163,3 +163,21 @@ def test_a_project_may_wrap_the_configured_engine(project):
     ran = project.run(MMLU, SAMPLE, project.replies({"astronomy-0": "C"}))
     assert ran.outcomes == {"astronomy-0": "right"}
     assert (project.path / "wrapped").exists()
+
+
+def test_an_inner_projects_gates_are_not_hidden_by_an_outer_one(project):
+    project.configure("seed = 1")
+    project.write("suites/pyproject.toml", '[tool.edueval]\ngates = ["mmlu.accuracy >= 0.9"]')
+    assert project.run(MMLU, SAMPLE, REPLAY).status == 4
+
+
+def test_a_listed_file_is_gated_under_testpaths_and_skipped_beside_a_named_suite(project):
+    project.configure("""
+        files = ["fixtures/quiz.csv"]
+        gates = ["quiz.accuracy >= 0.99"]
+        [tool.pytest.ini_options]
+        testpaths = ["suites"]
+    """)
+    quiz = "--edueval-model=replay:fixtures/replies/quiz.jsonl"
+    assert project.run(SAMPLE, quiz, "-k", "quiz").verdicts == ["failed"]
+    assert project.run(MMLU, SAMPLE, REPLAY).verdicts == ["skipped"]

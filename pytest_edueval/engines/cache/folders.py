@@ -43,7 +43,8 @@ def folder_for(engine: Engine, root: Path, run: Callable[[], str]) -> Path | Non
         return None
     folder = root / f"{_RESUME}{fingerprint(service, run())}"
     with suppress(OSError, ValueError):
-        if time.time() - max(path.stat().st_mtime for path in folder.iterdir()) > _RESUME_SECONDS:
+        last_answer = max(path.stat().st_mtime for path in folder.glob("*.sqlite"))
+        if time.time() - last_answer > _RESUME_SECONDS:
             remove(folder)
     return folder
 
