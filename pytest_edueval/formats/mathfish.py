@@ -1,7 +1,6 @@
 """MathFish's task files and prediction files."""
 
 import json
-import re
 import warnings
 from collections import defaultdict
 from pathlib import Path
@@ -9,14 +8,12 @@ from typing import Any
 
 from pytest_edueval.benchmarks._mathfish.task_files import file_stem, with_problem
 from pytest_edueval.core.errors import DataError, DataWarning, UsageError
-from pytest_edueval.formats.outputs import Output, Outputs
+from pytest_edueval.formats.outputs import Output, Outputs, listed_options
 from pytest_edueval.formats.writing import write_files
 from pytest_edueval.results.lines import Line, turns_of
 from pytest_edueval.results.loading import SavedRun
 
 _REPLY, _PARSED = "model-response", "prelim-response"
-_FIRST_OPTION = re.compile(r"(?<!\S)A\. ")
-_LATER_OPTION = re.compile(r"\n[A-Z]{1,2}\. .*")
 
 
 def export(run: SavedRun, out: Path) -> list[Path]:
@@ -86,25 +83,11 @@ def _prediction(line: Line, asked: dict[str, Any], model: str) -> dict[str, Any]
 def _turns(record: dict[str, Any]) -> tuple[Output, ...]:
     """The first reply. Of a retry, the file keeps only what was read from it."""
     cut_off = record.get("cut_off") is True
-    first = Output(record[_REPLY] or "", cut_off=cut_off, options=_options_shown(record))
+    prompt = record.get("message_content") if "tagger" in str(record.get("dataset")) else None
+    first = Output(record[_REPLY] or "", cut_off=cut_off, options=listed_options(prompt))
     parsed, calls = record.get(_PARSED), record.get("num_calls")
     if not (isinstance(calls, int) and calls > 1 and isinstance(parsed, str | list)):
         return (first,)
     return first, Output(
         parsed if isinstance(parsed, str) else ", ".join(map(str, parsed)) or "none"
     )
-
-
-def _options_shown(record: dict[str, Any]) -> str:
-    """The last lettered list in the prompt. Letters mean nothing under another shuffle of it."""
-    prompt = record.get("message_content")
-    if isinstance(prompt, list):
-        users = [
-            m.get("content") for m in prompt if isinstance(m, dict) and m.get("role") == "user"
-        ]
-        prompt = users[-1] if users else None
-    if "tagger" not in str(record.get("dataset")) or not isinstance(prompt, str):
-        return ""
-    starts = [match.start() for match in _FIRST_OPTION.finditer(prompt)]
-    ends = [match.end() for match in _LATER_OPTION.finditer(prompt)]
-    return prompt[max((at for at in starts if at < ends[-1]), default=0) : ends[-1]] if ends else ""

@@ -1,13 +1,17 @@
 """Reading outputs from a saved run, other tools' result files, or `{"id", "output"}` lines."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_edueval.core.errors import DataError
-from pytest_edueval.data.tables import read_csv, read_records
+from pytest_edueval.data.questions import Layout
+from pytest_edueval.data.questions.delimited import read_grid
+from pytest_edueval.data.questions.source import Source
+from pytest_edueval.data.tables import read_csv, read_records, read_text
 from pytest_edueval.formats import formats_with
-from pytest_edueval.formats.outputs import Output, Outputs
+from pytest_edueval.formats.outputs import Output, Outputs, shuffled_options
 from pytest_edueval.results.loading import load_run
 from pytest_edueval.results.saved import ITEMS, RESULTS
 
@@ -64,9 +68,19 @@ def _read_file(file: Path) -> Outputs:
 
 
 def _csv_records(file: Path) -> list[tuple[str, dict[str, Any]]]:
-    rows = list(read_csv(file))
+    rows = _csv_rows(file)
     header = [cell.strip() for cell in rows[0][1]] if rows else []
-    return [(f"line {n}", dict(zip(header, cells, strict=False))) for n, cells in rows[1:]]
+    if {"id", "output"} <= set(map(str.lower, header)):
+        header = list(map(str.lower, header))
+    return [(place, dict(zip(header, cells, strict=False))) for place, cells in rows[1:]]
+
+
+def _csv_rows(file: Path) -> list[tuple[str, list[str]]]:
+    """An export is read to the letter. What a spreadsheet made of one is read more loosely."""
+    separator = max(",;\t", key=read_text(file).lstrip().partition("\n")[0].count)
+    if separator == ",":
+        return [(f"line {number}", cells) for number, cells in read_csv(file)]
+    return read_grid(Source(file, "replay", Layout()), separator)
 
 
 def _read_lines(file: Path, lines: Iterable[tuple[str, dict[str, Any]]]) -> Outputs:
@@ -93,7 +107,8 @@ def _turns(line: dict[str, Any]) -> tuple[Output, ...]:
         return (Output(error=str(line.get("error") or "no cause was saved")),)
     if "transcript" not in line and isinstance(line["output"], list):
         return tuple(Output(_text(text, "output")) for text in line["output"])
-    return tuple(map(_output, line.get("transcript") or [line]))
+    turns = line.get("transcript") or [line]
+    return tuple(replace(_output(turn), options=shuffled_options(line, turn)) for turn in turns)
 
 
 def _output(turn: dict[str, Any]) -> Output:

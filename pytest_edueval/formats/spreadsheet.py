@@ -1,12 +1,13 @@
 """`items.csv`: every item of a run as a row, for a spreadsheet."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.formats.exchange import in_order, model_name, sole_model
-from pytest_edueval.formats.outputs import Output, Outputs
+from pytest_edueval.formats.outputs import Output, Outputs, shuffled_options
 from pytest_edueval.formats.writing import csv_text, unquote_cell, write_files
 from pytest_edueval.results.lines import Line
 from pytest_edueval.results.loading import SavedRun
@@ -58,7 +59,11 @@ def _cell(line: Line, column: str) -> object:
     value = line.get(column)
     if value and column in ("transcript", "judgement"):
         kept = ("output", "reasoning", "cut_off", "logprobs")
-        value = [{key: turn[key] for key in kept if key in turn} for turn in value]
+        value = [
+            {key: turn[key] for key in kept if key in turn}
+            | ({"options": options} if (options := shuffled_options(line, turn)) else {})
+            for turn in value
+        ]
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
@@ -73,7 +78,7 @@ def _turns(row: dict[str, str]) -> tuple[Output, ...]:
 
 
 def _conversation(cell: str) -> tuple[Output, ...]:
-    return tuple(map(_output, json.loads(cell)))
+    return tuple(replace(_output(t), options=t.get("options", "")) for t in json.loads(cell))
 
 
 def _output(turn: dict[str, Any]) -> Output:

@@ -160,3 +160,12 @@ def test_a_damaged_file_is_explained(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(DataError, match=message):
         read_outputs(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("separator", "encoding"), [(",", "utf-8"), (";", "utf-8-sig"), ("\t", "utf-16")]
+)
+def test_a_sheet_of_replies_is_read_as_a_spreadsheet_saves_it(tmp_path, separator, encoding):
+    path = tmp_path / "items.csv"
+    path.write_text(f'ID{separator}Output\n7{separator}"Café, ""4"";\nno more"\n', encoding)
+    assert read_outputs(path).turns[None, "7", 0][0].text == 'Café, "4";\nno more'

@@ -204,3 +204,13 @@ def test_a_run_without_a_traversal_has_no_tags(project, capsys):
     ran = project.run(SUITE, SAMPLE, REPLIES, f"--edueval-select={TAGGING}/domain")
     assert main(["export", str(ran.folder), "--format=mathfish-tags"]) == 4
     assert "has no item of a MathFish benchmark" in capsys.readouterr().err
+
+
+def test_a_traversal_replayed_under_another_seed_is_an_error(project):
+    options = (SUITE, SAMPLE, "--edueval-select=mathfish-traversal", "--edueval-limit=2")
+    first = project.run(*options, REPLIES)
+    for saved in (first.folder, export(first, "csv")):
+        model = f"--edueval-model=replay:{saved}"
+        assert project.run(*options, model).scores == first.scores
+        other = project.run(*options, model, "--edueval-set=mathfish-traversal.seed=1")
+        assert (other.status, set(other.outcomes.values())) == (1, {"error"})

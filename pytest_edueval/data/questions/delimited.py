@@ -26,18 +26,22 @@ _SEPARATORS = ",\t;|"
 _Rows = list[tuple[str, list[str]]]
 
 
-def read_delimited(source: Source) -> list[Row]:
+def read_grid(source: Source, separator: str = "") -> _Rows:
+    """The rows that are not blank, whatever table they hold."""
     text = re.sub(r'(?m)" +$', '"', source.read_text())
     with _long_cells():
-        separator = _separator(source, text)
+        source.separator = separator = separator or _separator(source, text)
         try:
-            grid = list(_rows(source, text, separator, strict=True))
+            return list(_rows(source, text, separator, strict=True))
         except DataError:
             if separator != "\t" or re.search(r'(?m)(?:^|\t)"[^"\t\n]*(?:\t|$)', text):
                 raise
             # Many programs write tabs without quoting, so a cell may just start with a quotation.
-            grid = list(_rows(source, text, separator, quoted=False))
-    source.semicolons = separator == ";"
+            return list(_rows(source, text, separator, quoted=False))
+
+
+def read_delimited(source: Source) -> list[Row]:
+    grid = read_grid(source)
     if (table := find_table(source, grid)) is None:
         raise no_header(source, *likeliest_header(grid))
     width = len(table.names)
@@ -46,7 +50,7 @@ def read_delimited(source: Source) -> list[Row]:
             raise source.error(
                 place,
                 f"found {len(cells)} cells, but the table has {width} columns. "
-                f"Put double quotes around any text that holds {separator!r}.",
+                f"Put double quotes around any text that holds {source.separator!r}.",
             )
     return list(table.rows())
 

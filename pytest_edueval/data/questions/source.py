@@ -29,8 +29,12 @@ class Source:
     benchmark: str
     layout: Layout
     notes: list[str] = field(default_factory=list)
-    semicolons: bool = False
-    """Spreadsheets part cells with semicolons where the comma is the decimal mark."""
+    separator: str = ""
+
+    @property
+    def semicolons(self) -> bool:
+        """Spreadsheets part cells with semicolons where the comma is the decimal mark."""
+        return self.separator == ";"
 
     def error(self, place: str, problem: str) -> DataError:
         return DataError(f"{self.path}{place and ', '}{place}: {problem}")
