@@ -19,6 +19,7 @@ _PART_AFTER = re.compile(
     r" ?(?:[√π^×÷±<>≤≥²³{]|\\|sqrt|pi\b|[+*/-] ?[\d($√\\]|[+-] [a-z]\b|x \d)|[a-fijnrtxyz]\b|\(\d"
 )
 _RESULT = re.compile(r"(?:[=≈]|\bequals) *$")
+_DENIAL = re.compile(r"(?:\bnot|n't|不是) ?$")
 _ADJECTIVE = re.compile(r"(?:st|nd|rd|th)\b|-[a-z]{2}")
 _CIRCUMSTANCE = re.compile(
     r"(?i)\b(?:after|before|in|for|per|over|on|within|during|from|across|among|with|every|each"
@@ -45,6 +46,10 @@ class Mention:
     @property
     def is_result(self) -> bool:
         return bool(_RESULT.search(self._before))
+
+    @property
+    def is_denied(self) -> bool:
+        return bool(_DENIAL.search(self._before))
 
     @property
     def is_adjective(self) -> bool:

@@ -15,6 +15,8 @@ _PLAIN = str.maketrans(
 )
 # Between digits these change a value: 3.14 is not 314, nor is 2*3 the same as 2 3.
 _PRODUCT = re.compile(r"(?<=\d) ?\* ?(?=\d)")
+_RAISED = re.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹⁻])")
+_IDLE_CARET = re.compile(r"(?<=[^\W\d])\^(?=\d)")
 _FULL_STOP = re.compile(r"\.(?!\d)")
 _PAUSE = re.compile(r"[,;:](?!\d)|(?<!\d)[,;:]|[!?()\[\]]|(?<=[^\W\d]{2})-(?=\w)")
 _IDLE_SPACE = re.compile(rf"(?<=[^\w]|[{UNSPACED}]) | (?=[^\w]|[{UNSPACED}])|(?<=\d) (?=\D)")
@@ -30,7 +32,8 @@ def fold(text: str) -> str:
 
 def normalise(text: str) -> str:
     """A short answer without what a marker would overlook. Signs stay: `C++` is not `C`."""
-    plain = _PRODUCT.sub("×", fold(text)).translate(_PLAIN)
+    powers = _IDLE_CARET.sub("", fold(_RAISED.sub("^", text)))  # x² is x^2, but 10² is not 102
+    plain = _PRODUCT.sub("×", powers).translate(_PLAIN)
     words = _PAUSE.sub(" ", _FULL_STOP.sub("", plain)).split()
     if len(words) > 1 and words[0] in ARTICLES and words[1][0].isalnum():
         del words[0]

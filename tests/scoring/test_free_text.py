@@ -57,6 +57,10 @@ def test_bleu_counts_chinese_by_character():
         ("x + 1", "x+1"),
         ("Paris. It lies on the Seine.", "Paris"),
         ("St. Louis", "St Louis"),
+        ("Paris\n\nIt lies on the Seine.", "Paris"),
+        ("Yes, it is.", "true"),
+        ("$x^2$", "x²"),
+        ("2 (x + 1).", "2(x+1)"),
     ],
 )
 def test_what_a_marker_would_overlook_is_the_same(answer, reference):
@@ -76,6 +80,12 @@ def test_what_a_marker_would_overlook_is_the_same(answer, reference):
         ("Paris (or Lyon)", "Paris"),
         ("!", "?"),
         ("cafe", "café"),
+        ("2x+1", "2(x+1)"),
+        ("[0,1)", "[0,1]"),
+        ("a=b", "a!=b"),
+        ("f(x)", "f'(x)"),
+        ("102", "10²"),
+        ("Yes, and no", "yes"),
     ],
 )
 def test_what_changes_the_meaning_is_not(answer, reference):
@@ -90,6 +100,11 @@ def test_what_changes_the_meaning_is_not(answer, reference):
         ("<think>Answer: Lyon</think>答案是巴黎", False, "巴黎"),
         (r"So \boxed{\text{Paris}}.", False, "Paris"),
         ('{"answer": "Paris"}', False, "Paris"),
+        ('{"answer": "Paris", "confidence": 0.9}', False, "Paris"),
+        ("### Final answer\nParis\nBye", False, "Paris"),
+        ("<answer>Paris</answer>", False, "Paris"),
+        (r"\boxed{\frac{\pi}{2}}", False, r"\frac{\pi}{2}"),
+        ("Answer: Paris\nAsk if the answer is unclear.", False, "Paris"),
         ("Answer: Paris\nThis answer is certain.", False, "Paris"),
         ("Answer: Paris\nBecause the", True, "Paris"),
         ("Answer: Par", True, None),

@@ -24,7 +24,13 @@ from pytest_edueval.scoring.letters import extract_letter
         ("The answer is B, A being too small.", "B"),
         ("Answer: C\n\nWhy the answer A is wrong: it ignores drag.", "C"),
         ("Answer: B\n\nAnswer A ignores drag, and answer C ignores mass.", "B"),
-        ("<answer>C</answer>", "C"),
+        ("A is out. <answer>C</answer>\nB. Too small", "C"),
+        ("The answer is A given that B is small.", "A"),
+        ("Answer: B\n\nA common wrong answer is A.", "B"),
+        ("Answer: A\n\nWait, no. Actually it is B.", "B"),
+        ("Answer: E\nNo, there is no E.\nAnswer: D", "D"),
+        ("<thinking>The answer is A?</thinking>\nB", "B"),
+        ("【解析】A不对。【答案】B", "B"),
         ("A项错误，B项正确，故选B。", "B"),
         ("正确答案是D选项", "D"),
     ],
@@ -46,6 +52,9 @@ def test_the_last_stated_answer_wins(reply, letter):
         ("A is wrong, and B is correct.", "B"),
         ("A plant needs light, so D.", "D"),
         ("我选A", "A"),
+        ("I choose A for this.", "A"),
+        ("A. Released\nB. Taken in\nC. Inert\nD. Inert\n\n**B. Taken in**", "B"),
+        ("B. Saturn, since Mars is wrong.", "B"),
     ],
 )
 def test_a_letter_can_be_given_without_a_statement(reply, letter):
@@ -70,6 +79,10 @@ def test_a_letter_can_be_given_without_a_statement(reply, letter):
         "Both B and C have merit.",
         "A. one\nB. two\nC. three\nD. four",
         "<think>Answer: B, I suppose",
+        "A. one\n\nB. two\n\nC. three\n\nD. four",
+        "A. Oxygen is wrong because it is released.\nB. Nitrogen is inert.",
+        "Answer: None. B is close.",
+        "B is tempting.\nAnswer: E",
     ],
 )
 def test_hedges_denials_and_words_are_no_answer(reply):

@@ -63,6 +63,15 @@ def test_other_text_is_not_a_number(text):
         ("答案是３６个。", 36),
         ("所以一共有36个苹果。", 36),
         ("It is 5 H2O.", 5),
+        ("### Answer\n1450\n\nThat is 29 rows.", 1450),
+        ("<answer>1450</answer> for 29 rows", 1450),
+        ("1450\n\nExplanation: 29 rows of 50.", 1450),
+        ("It has 1450 chairs.\nCheck: 1450 / 50 = 29.", 1450),
+        ("Answer: 1450\nA common wrong answer is 79.", 1450),
+        ("It is 8, not 9.", 8),
+        ("Answer: negative 5", -5),
+        ("Answer: forty-two", 42),
+        ("It boils at 100°C (212°F).", 100),
     ],
 )
 def test_the_answer_is_what_a_reader_would_take(reply, number):
@@ -71,7 +80,14 @@ def test_the_answer_is_what_a_reader_would_take(reply, number):
 
 @pytest.mark.parametrize(
     "reply",
-    ["", "I do not know.", "No one knows.", "Answer: 12 or 13", r"It is \boxed{6\sqrt{2}}."],
+    [
+        "",
+        "I do not know.",
+        "No one knows.",
+        "It is not 8.",
+        "Answer: 12 or 13",
+        r"It is \boxed{6\sqrt{2}}.",
+    ],
 )
 def test_a_reply_may_give_no_number(reply):
     assert extract_number(reply) is None
