@@ -330,3 +330,53 @@ def test_any_bytes_give_questions_or_a_message(tmp_path_factory, suffix, start, 
     except DataError as error:
         outcome = str(error)
     assert re.match(rf"[1-9]|{re.escape(str(path))}", outcome)
+
+
+SHAPES = {
+    "numbered answers": (".csv", "Question,Answer 1,Answer 2,Correct\nWell?,x,y,2\n"),
+    "numbered columns": (".csv", "Question #,Question,1,2,Answer\n7,Well?,x,y,y\n"),
+    "a column's name": (".csv", "question,Option 1,Option 2,answer\nWell?,x,y,Option 2\n"),
+    "a letter and its text": (".csv", "question,A,B,answer\nWell?,x,y,B - y\n"),
+    "answers on offer": (".json", '[{"question": "Well?", "answers": ["x", "y"], "correct": "y"}]'),
+    "arc": (".jsonl", '{"question": {"stem": "Well?", "choices": ["x", "y"]}, "answerKey": "B"}'),
+    "by id": (".json", '{"0": {"question": "Well?", "options": ["x", "y"], "answer": "B"}}'),
+    "by column": (".json", '{"question": ["Well?"], "options": [["x", "y"]], "answer": ["B"]}'),
+    "pandas": (
+        ".json",
+        '{"question": {"5": "Well?"}, "options": {"5": "x|y"}, "answer": {"5": "B"}}',
+    ),
+}
+
+
+@pytest.mark.parametrize(("suffix", "content"), SHAPES.values(), ids=SHAPES)
+def test_other_tools_shapes_give_the_same_question(read, suffix, content):
+    assert read(content, suffix) == [("quiz", "0", "Well?", ("x", "y"), "B")]
+
+
+def test_a_row_of_mmlu_is_not_taken_for_a_header(read):
+    rows = "Which part is green?,leaf,root,bark,seed,A\nWhich bears it?,stem,root,sap,seed,A\n"
+    assert targets(read(rows + "And this?,w,x,y,z,C\n")) == ["A", "A", "C"]
+
+
+def test_wrong_answers_become_options_among_which_the_right_one_moves(read):
+    rows = [(f"Question {n}?", "right", "wrong", "worse") for n in range(20)]
+    items = read(delimited([("question", "correct answer", "distractor1", "distractor2"), *rows]))
+    assert {options["ABC".index(target)] for *_, options, target in items} == {"right"}
+    assert set(targets(items)) == set("ABC")
+
+
+def test_an_instruction_is_followed_by_its_input(read):
+    record = {"instruction": "In French:", "input": "cat", "output": "chat"}
+    assert read(lines(record), ".jsonl") == [("quiz", "0", "In French:\n\ncat", (), "chat")]
+
+
+@pytest.mark.parametrize("key", ["b", "(B)", "b) y"])
+def test_the_key_to_options_within_a_question_may_be_dressed(read, key):
+    assert targets(read(f"question,answer\nWhich? (a) x (b) y,{key}\n")) == ["B"]
+
+
+def test_letters_without_options_are_refused_unless_they_are_meant(read):
+    content = "question,first,second,answer\n" + "Which?,x,y,B\n" * 3
+    with pytest.raises(DataError, match="line 2: every answer is a letter, but there are no opt"):
+        read(content)
+    assert targets(read(content, scorer="exact")) == ["B"] * 3

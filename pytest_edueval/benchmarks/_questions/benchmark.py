@@ -30,6 +30,7 @@ from pytest_edueval.scoring.labels import listed_letters
 from pytest_edueval.scoring.normalising import tokens
 from pytest_edueval.scoring.numbers import parse_number
 from pytest_edueval.scoring.phrases import without_label
+from pytest_edueval.scoring.statements import stated_answers
 from pytest_edueval.scoring.verdicts import Criterion
 
 _ENDING = 'Finish your reply with a line of the form "Answer: X", where X is '
@@ -46,6 +47,7 @@ _READERS = {
     "contains": answers.contained_text,
 }
 _BY_REFERENCE = "Is the reply right and complete? Any reference is right, but wording may differ."
+_INLINE_KEY = re.compile(r"[(（]?([A-Za-z])(?:[.)）、] ?(.*))?")
 _LONG_WORDS = 12  # two Chinese characters count as a word
 _NO_SUBJECT = "other"
 
@@ -153,6 +155,13 @@ class Questions(Judged):
     def _tasks(self) -> dict[Task, list[Item]]:
         """A task is all right-or-wrong or all graded, so a subject with both becomes two."""
         questions = self._file.questions
+        if self.scorer is None and _lack_their_options(questions):
+            raise self._refusal(
+                questions[0],
+                "every answer is a letter, but there are no options. Call their columns A, B, C, "
+                "or say that the letters are the answers themselves",
+                "scorer=exact",
+            )
         names = {subject: subject_slug(subject) for subject in {q.subject for q in questions}}
         subjects: dict[str, dict[bool, list[Item]]] = defaultdict(lambda: defaultdict(list))
         for question in questions:
@@ -185,7 +194,7 @@ class Questions(Judged):
         letters = LETTERS[: len(question.options)] or _inline_letters(question)
         target: object = first
         if letters:
-            kind, target = "choice", str(first).upper()
+            kind, target = "choice", str(first).lstrip("(（")[0].upper()
         elif self.protocol == "logprobs":
             raise self._refusal(question, "this has no options to score", "protocol=chat")
         elif self.scorer in (None, "exact") and None not in map(parse_number, question.answers):
@@ -220,16 +229,29 @@ class Questions(Judged):
 
 def _inline_letters(question: Question) -> str:
     """The letters of a question that lists its options in its own text, as EduEval's do."""
-    if len(question.answers) != 1 or len(answer := question.answers[0].upper()) != 1:
+    if len(question.answers) != 1 or not (key := _INLINE_KEY.fullmatch(question.answers[0])):
         return ""
-    letters = listed_letters(question.text)
-    return letters if answer in letters else ""
+    text = re.sub(r"(?<![^\s(])[a-z]\)", lambda label: label[0].upper(), question.text)
+    letters = listed_letters(text)
+    return letters if key[1].upper() in letters and (key[2] or "") in question.text else ""
+
+
+def _lack_their_options(questions: Sequence[Question]) -> bool:
+    """Options under names that were not recognised would leave the model to guess a letter."""
+    return len(questions) > 2 and all(
+        re.fullmatch("[A-E]", "".join(each.answers))
+        and not each.options
+        and not re.search(r"(?i)(?<![a-z])b(?![a-z])", each.text)
+        for each in questions
+    )
 
 
 def _final_number(answer: str) -> str:
-    """GSM8K's answers are worked solutions that end in `#### 18`."""
-    marked = re.fullmatch(r"#+ (.+)", answer.rpartition("\n")[2])
-    return marked[1] if marked and parse_number(marked[1]) is not None else answer
+    """Worked solutions end in `#### 18` in GSM8K, and box their result in MATH."""
+    final = next(stated_answers(answer), "") if "\\boxed" in answer else ""
+    if marked := re.fullmatch(r"#+ (.+)", answer.rpartition("\n")[2]):
+        final = marked[1]
+    return final if parse_number(final) is not None else answer
 
 
 def _words(text: str) -> float:

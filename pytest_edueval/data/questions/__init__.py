@@ -1,7 +1,7 @@
 """Users' own question files, as people really save them.
 
 A file becomes rows of named fields (`delimited`, `workbook`, `documents`, `headers`), and those
-become questions (`options`, `answers`, `reading`).
+become questions (`options`, `keys`, `reading`).
 """
 
 from pytest_edueval.data.questions.layout import Columns, Layout

@@ -34,6 +34,8 @@ def read_documents(source: Source) -> list[Row]:
     for place, record in records:
         if not isinstance(record, dict):
             raise source.error(place, 'expected an object, as in {"question": ..., "answer": ...}.')
+        if isinstance(inner := record.get("question"), dict) and "stem" in inner:  # as in ARC
+            record = {**inner, **record, "question": inner["stem"]}
         if len(keys := tuple(record)) > MOST_COLUMNS:
             raise source.too_big(place, MOST_COLUMNS, "columns")
         if keys not in headers:
@@ -101,7 +103,9 @@ def _too_deep(source: Source, place: str) -> Exception:
 
 def _unwrapped(source: Source, place: str, value: Any) -> list[tuple[str, Any]]:
     """The records of a file that is one value: a list, or an object around one."""
-    if isinstance(value, dict) and not read_header(source, place, tuple(value)):
+    if isinstance(value, dict) and read_header(source, place, tuple(value)):
+        value = _from_columns(value) or value
+    elif isinstance(value, dict):
         lists = [key for key, each in value.items() if each and _holds_objects(each)]
         if len(lists) > 1 and source.layout.sheet not in lists:
             raise source.error(
@@ -111,9 +115,19 @@ def _unwrapped(source: Source, place: str, value: Any) -> list[tuple[str, Any]]:
             )
         if lists:
             value = value[lists[0] if len(lists) == 1 else source.layout.sheet]
+        elif value and _holds_objects([*value.values()]):
+            return [(f"record {key}", {"id": key, **record}) for key, record in value.items()]
     if not isinstance(value, list):
         return [(place, value)]
     return [(f"record {number}", record) for number, record in enumerate(value, 1)]
+
+
+def _from_columns(table: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of an object that holds a column under each name, as pandas writes by default."""
+    columns = [dict(enumerate(c)) if isinstance(c, list) else c for c in table.values()]
+    if not all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns):
+        return []
+    return [dict(zip(table, (c[row] for c in columns), strict=True)) for row in columns[0]]
 
 
 def _holds_objects(value: Any) -> bool:

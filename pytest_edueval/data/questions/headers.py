@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from string import ascii_lowercase
+from string import ascii_lowercase, ascii_uppercase
 from unicodedata import normalize
 
 from pytest_edueval.data.questions.rows import Cell, Grid, Row, shown
@@ -17,25 +17,34 @@ _NAMES = {
     "question": (
         "question questions questiontext quescontent 题目 问题 题干 试题 题目内容",
         "problem prompt query stem q",
-        "input instruction",
+        "instruction",
+        "input userinput",
     ),
     "answer": (
         "answer answers correct correctanswer rightanswer answerkey correctoption correctchoice "
         "quesanswer referenceanswer expectedanswer goldanswer groundtruth "
         "答案 正确答案 参考答案 标准答案 正确选项",
-        "answerindex answeridx answerletter target gold expected expectedoutput ideal",
+        "answerindex answeridx answerletter correctindex correctidx correctletter "
+        "correctanswerindex correctoptionindex finalanswer goldenanswer idealanswer",
+        "target gold expected expectedoutput expectedresponse ideal",
         "label reference key solution",
+        "output response completion",
     ),
-    "options": ("options choices answeroptions answerchoices alternatives 选项",),
+    "options": (
+        "options choices answeroptions answerchoices alternatives 选项",
+        "possibleanswers candidates endings",
+    ),
     "id": ("id", "questionid qid itemid uid 编号 题号"),
     "subject": ("subject 学科 科目", "category 类别 分类", "topic", "task"),
     "context": ("context passage 材料",),
     "rubric": ("rubric 评分标准",),
 }
 _OPTION = re.compile(
-    r"(?:options?|opt?|choices?|answer|选项)?(?P<letter>[a-z])(?:选项)?"
+    r"(?:options?|opt?|choices?|answer|alt|alternative|选项)?(?P<letter>[a-z])(?:选项)?"
     r"|(?:options?|opt|choices?|选项)(?P<number>\d{1,2})"
 )
+_NUMBERED = re.compile(r"(?:answer)?(\d{1,2})")
+_DISTRACTOR = re.compile(r"(?:distractor|(?:incorrect|wrong)answer)s?\d?")
 _REMARK = re.compile(r"(?<=\w) ?\([^()]{2,}\)\W*$")
 _EXAMPLE = 'columns={"question": "NAME", "answer": "NAME"}'
 
@@ -45,6 +54,7 @@ class Header:
     places: Mapping[str, int | tuple[int, ...]]
     """Each role's position, or positions."""
     edueval: bool = False
+    names: Sequence[str] = ()
 
     def row(self, place: str, cells: Sequence[Cell]) -> Row:
         def at(position: int) -> Cell:
@@ -54,6 +64,12 @@ class Header:
             role: at(where) if isinstance(where, int) else [at(each) for each in where]
             for role, where in self.places.items()
         }
+        answer, options = fields.get("answer"), self.places.get("options")
+        if isinstance(answer, str) and isinstance(options, tuple) and self.names:
+            # The answer `Option 2` names a column. A bare number may not.
+            named = [n for n, each in enumerate(options) if self.names[each] == _key(answer)]
+            if named and re.fullmatch(r"\D+\d+", _key(answer)) and answer not in map(at, options):
+                fields["answer"] = ascii_uppercase[named[0] : named[0] + 1]
         return Row(place, fields, self.edueval)
 
 
@@ -71,11 +87,16 @@ class Table:
 
 def find_table(source: Source, grid: Grid) -> Table | None:
     """The table under the first row that names its columns. Titles may stand above it."""
+    titles = next((n for n, (_, cells) in enumerate(grid) if len(_filled(cells)) > 1), len(grid))
+    body = grid[titles:]
+    # Among MMLU's rows, one with the option "stem" and the answer A would pass for a header.
+    headerless = len(body) > 1 and all(_mmlu_table([row]) for row in body[:HEADER_WITHIN])
+    if headerless and not source.layout.columns:
+        return _mmlu_table(body)
     for number, (place, cells) in enumerate(grid[:HEADER_WITHIN]):
         if not _by_number(source) and (header := read_header(source, place, cells)):
             return Table(header, cells, grid[number + 1 :])
-    titles = next((n for n, (_, cells) in enumerate(grid) if len(_filled(cells)) > 1), len(grid))
-    if not (body := grid[titles:]):
+    if not body:
         return None
     if _by_number(source) and (header := read_header(source, "", [""] * len(body[0][1]))):
         return Table(header, [""] * len(body[0][1]), body)
@@ -85,7 +106,7 @@ def find_table(source: Source, grid: Grid) -> Table | None:
 def _mmlu_table(body: Grid) -> Table | None:
     """A question, four options and a letter. A second letter would mean more options than four."""
     cells = body[0][1]
-    start = _filled(cells)[0]
+    start = min(_filled(cells), default=0)
     rest = [str(cell).strip().upper() for cell in cells[start + 5 :]]
     if not rest or rest[0] not in ("A", "B", "C", "D") or any(len(each) == 1 for each in rest[1:]):
         return None
@@ -109,6 +130,8 @@ def read_header(source: Source, place: str, names: Sequence[Cell]) -> Header | N
     for where in places.values():
         for position in [where] if isinstance(where, int) else where:
             keys[position] = ""
+    if any(key.startswith("correct") for key in keys) and not _named(keys, "options"):
+        keys = ["options" if key == "answers" else key for key in keys]  # all that are offered
     rivals = {role: _named(keys, role) for role in _NAMES if role not in source.layout.columns}
     if rivals.get("answer") == [] and "b" not in keys:  # Q and A
         rivals["answer"] = [n for n, key in enumerate(keys) if key == "a"]
@@ -122,11 +145,15 @@ def read_header(source: Source, place: str, names: Sequence[Cell]) -> Header | N
             raise source.error(
                 place, f"both {first} and {second} could be the {role}. Rename one, or use {remedy}"
             )
+    free = ["" if n in places.values() else key for n, key in enumerate(keys)]
     if rivals.get("options") == []:
-        free = ["" if n in places.values() else key for n, key in enumerate(keys)]
-        if options := _option_columns(source, place, free):
+        if options := _option_columns(source, place, free) or _numbered_columns(free):
             places["options"] = options
-    return Header(places, "quesanswer" in keys)
+        elif wrong := tuple(n for n, key in enumerate(free) if _DISTRACTOR.fullmatch(key)):
+            places["distractors"] = wrong
+    if "input" in free and [keys[n] for n in rivals.get("question", ())] == ["instruction"]:
+        places["input"] = free.index("input")  # as in Alpaca
+    return Header(places, "quesanswer" in keys, keys)
 
 
 def no_header(source: Source, place: str, names: Sequence[Cell]) -> Exception:
@@ -160,7 +187,8 @@ def _by_number(source: Source) -> bool:
 @lru_cache(maxsize=4096)
 def _key(name: str) -> str:
     """`Correct Answer*`, `correct_answer` and `correctAnswer (required)` are one name."""
-    return re.sub(r"[\W_]", "", _REMARK.sub("", normalize("NFKC", name[:200])).casefold())
+    plain = re.sub(r"(?<=\w) ?#", "number", normalize("NFKC", name[:200]))
+    return re.sub(r"[\W_]", "", _REMARK.sub("", plain).casefold())
 
 
 def _named(keys: Sequence[str], role: str) -> list[int]:
@@ -192,3 +220,10 @@ def _option_columns(source: Source, place: str, keys: Sequence[str]) -> tuple[in
             place, f"the column for option {ascii_lowercase[count].upper()} is missing. Add it."
         )
     return tuple(found[order] for order in range(count))
+
+
+def _numbered_columns(keys: Sequence[str]) -> tuple[int, ...]:
+    """`Answer 1`, or just `1`, is an option only in a full series."""
+    found = {int(match[1]): n for n, key in enumerate(keys) if (match := _NUMBERED.fullmatch(key))}
+    series = len(found) > 1 and sorted(found) == list(range(1, len(found) + 1))
+    return tuple(found[number] for number in sorted(found)) if series else ()

@@ -14,8 +14,10 @@ from pytest_edueval.data.questions.rows import shown
 from pytest_edueval.data.questions.source import Source
 
 _LETTER = re.compile(
-    r"(?i)(?:option|choice|选项)? ?[(\[]?([a-z])(?:[)\].:、。]+ ?(.*))?", re.DOTALL
+    r"(?i)(?:option|choice|answer|选项)?[ _]?[(\[]?([a-z])(?:(?:[)\].:、。]+| [-–]?) ?(.*))?",
+    re.DOTALL,
 )
+_TRUTHS = {"true": "yes", "false": "no"}
 _SEVERAL = re.compile(r"[A-J](?:(?:[,;/&、 ]|and|or)*[A-J])+")
 _WHOLE = re.compile(r"-?\d{1,9}(?:\.0*)?")
 
@@ -35,7 +37,9 @@ class Keyed:
         """Loosely only if need be: `CO` and `Co` may both be options."""
         texts = list(enumerate(self.options.texts))
         exact = [n for n, text in texts if text == self.answer]
-        return exact or [n for n, text in texts if _loose(text) == _loose(self.answer)]
+        loose = [n for n, text in texts if _loose(text) == _loose(self.answer)]
+        meant = _TRUTHS.get(self.answer.lower())
+        return exact or loose or [n for n, text in texts if text.lower() == meant]
 
     def by_letter(self) -> int | None:
         texts, labels = self.options.texts, [_loose(each) for each in self.options.labels]

@@ -118,14 +118,17 @@ def _checked(source: Source, row: Row, cell: Cell) -> Options:
     return Options(tuple(texts), tuple(labels[: len(texts)]) if all(labels) else ())
 
 
+def _label_and_text(option: Cell) -> tuple[Cell, Cell]:
+    if isinstance(option, dict):
+        for name in ("text", "value", "content"):
+            if name in option:
+                return option.get("label", option.get("key")), option[name]
+    return None, option
+
+
 def _labelled(cell: Cell) -> list[tuple[Cell, Cell]]:
     if isinstance(cell, list):
-        return [
-            (each.get("label"), each["text"])
-            if isinstance(each, dict) and "text" in each
-            else (None, each)
-            for each in cell
-        ]
+        return list(map(_label_and_text, cell))
     if not isinstance(cell, dict):
         return [(None, cell)]
     labels, texts = cell.get("label"), cell.get("text")

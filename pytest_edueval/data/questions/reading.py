@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
 
+from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.data.questions.decimals import refuse_ledger_signs, with_points
 from pytest_edueval.data.questions.delimited import read_delimited
 from pytest_edueval.data.questions.documents import read_documents
@@ -55,6 +56,7 @@ def read_questions(path: Path, benchmark: str, layout: Layout) -> QuestionFile:
     rows = _without_trimmings(source, reader(source))
     if not rows:
         raise source.error("", "it holds no questions.")
+    rows = [_with_distractors(source, row) for row in rows]
     texts = [_question(source, row) for row in rows]
     options = read_options(source, rows)
     answers = [_answers(source, row) for row in rows]
@@ -112,17 +114,34 @@ def _without_trimmings(source: Source, rows: list[Row]) -> list[Row]:
     return [row for row in rows if row.place not in blank]
 
 
+def _with_distractors(source: Source, row: Row) -> Row:
+    """A right answer and wrong ones are options, in a fixed order that tells nothing."""
+    if _is_empty(cells := row.fields.get("distractors")) or not isinstance(cells, list):
+        return row
+    listed = (each for cell in cells for each in (cell if isinstance(cell, list) else [cell]))
+    wrong = {text_of(source, row.place, "wrong answer", each) for each in listed} - {""}
+    question, right = _field(source, row, "question"), _field(source, row, "answer")
+    if not right:
+        return row
+    options = sorted(wrong | {right}, key=lambda text: fingerprint(question, text))
+    position = options.index(right)
+    key = f"option {LETTERS[position : position + 1]}"
+    return replace(row, fields={**row.fields, "options": options, "answer": key})
+
+
 def _question(source: Source, row: Row) -> str:
     if not (text := _field(source, row, "question")):
         raise source.error(row.place, "the question is empty. Fill it in, or remove the row.")
     context = row.fields.get("context")
     passages = context if isinstance(context, list) else [context]
     parts = [text_of(source, row.place, "context", passage) for passage in passages]
-    return "\n\n".join(filter(None, [*parts, text]))
+    return "\n\n".join(filter(None, [*parts, text, _field(source, row, "input")]))
 
 
 def _answers(source: Source, row: Row) -> tuple[str, ...]:
     cell = row.fields.get("answer")
+    if isinstance(cell, dict) and "text" in cell:  # as in SQuAD
+        cell = cell["text"]
     cells = cell if isinstance(cell, list) else [cell]
     if row.edueval:
         cells = [part for c in cells for part in (c.values() if isinstance(c, dict) else [c])]
