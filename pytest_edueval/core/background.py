@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future, TimeoutError
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -18,7 +19,7 @@ def loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if os.getpid() not in _loops:
             _loops[os.getpid()] = new = asyncio.new_event_loop()
-            threading.Thread(target=new.run_forever, name="edueval-loop", daemon=True).start()
+            threading.Thread(target=_spin, args=[new], name="edueval-loop", daemon=True).start()
         return _loops[os.getpid()]
 
 
@@ -41,6 +42,13 @@ def wait_for(work: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
 async def hop(work: Coroutine[Any, Any, T]) -> T:
     """Await `work` on the loop, whichever loop the caller is on."""
     return await (work if _on_loop() else asyncio.wrap_future(start(work)))
+
+
+def _spin(own: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # asyncio lets these escape a task. The task still holds them, for whoever awaits it.
+        with suppress(SystemExit, KeyboardInterrupt):
+            own.run_forever()
 
 
 def _on_loop() -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from pytest_edueval.core import background
@@ -72,15 +73,16 @@ class Engine:
         `gpus` is 0 unless devices were assigned. It may raise `UsageError`.
         """
 
-    @property
+    # Unlike a property, each of these two can be assigned in `__init__`.
+    @cached_property
     def spec(self) -> str:
         """The engine and its model, as reports name them."""
         return type(self).__name__
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The model alone, as other tools' files name it."""
-        return self.spec.split(":", 1)[-1]
+        return str(self.spec).split(":", 1)[-1]
 
     def public_settings(self) -> dict[str, Any]:
         """The settings to save with a run."""

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin, get_type_hints
 
@@ -42,6 +43,12 @@ class Settings:
     """An immutable object whose annotated class attributes are its settings and their defaults."""
 
     def __init__(self, **values: Any) -> None:
+        self._apply(values)
+        for key in _hints(type(self)):
+            if not hasattr(self, key):
+                raise UsageError(f"{self._owner()} needs a value for {key!r}.")
+
+    def _apply(self, values: Mapping[str, Any]) -> None:
         hints = _hints(type(self))
         checked = {}
         for key, value in values.items():
@@ -49,10 +56,7 @@ class Settings:
                 raise unknown(f"{self._owner()} setting", key, hints)
             given = value if isinstance(value, Given) else Given(value, Path())
             checked[key] = _convert(f"{self._owner()} setting {key}", hints[key], given)
-        self.__dict__.update(checked, _given=checked)
-        for key in hints:
-            if not hasattr(self, key):
-                raise UsageError(f"{self._owner()} needs a value for {key!r}.")
+        self.__dict__.update(checked, _given=self.given_settings() | checked)
 
     def __setattr__(self, key: str, value: object) -> None:
         if key in _hints(type(self)):
@@ -69,11 +73,19 @@ class Settings:
 
     def given_settings(self) -> dict[str, Any]:
         """The settings that were given a value, as opposed to left at their default."""
-        return dict(self.__dict__["_given"])
+        return dict(self.__dict__.get("_given", {}))
 
     def with_settings(self, values: Mapping[str, Any]) -> Self:
         """A copy in which `values` take precedence."""
-        return type(self)(**{**self.given_settings(), **values}) if values else self
+        if not values:
+            return self
+        # Not made anew, since a subclass's own `__init__` may have taken other arguments.
+        changed = copy(self)
+        for key in vars(self):
+            if isinstance(getattr(type(self), key, None), cached_property):
+                del changed.__dict__[key]
+        changed._apply(values)
+        return changed
 
 
 def _hints(cls: type) -> dict[str, Any]:
@@ -82,12 +94,15 @@ def _hints(cls: type) -> dict[str, Any]:
 
 @cache
 def _read_hints(cls: type) -> dict[str, Any]:
-    hints = get_type_hints(cls, include_extras=True)
-    return {
-        key: hint
-        for key, hint in hints.items()
-        if not key.startswith("_") and ClassVar not in (hint, get_origin(hint))
+    """What any base declares a ClassVar stays one, even if a subclass annotates it again."""
+    fixed = {
+        key
+        for base in cls.__mro__
+        for key, hint in get_type_hints(base).items()
+        if ClassVar in (hint, get_origin(hint))
     }
+    hints = get_type_hints(cls, include_extras=True)
+    return {key: hint for key, hint in hints.items() if key[0] != "_" and key not in fixed}
 
 
 def _convert(what: str, hint: Any, given: Given) -> Any:

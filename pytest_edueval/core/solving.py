@@ -67,6 +67,9 @@ async def solve(case: Case, engine: Engine, seed: int, judge: Engine | None = No
         raise
     if not isinstance(attempt, Attempt):
         raise TypeError(f"{benchmark.name}: solve returned {attempt!r}, not an Attempt")
+    if inspect.iscoroutine(attempt.answer):
+        attempt.answer.close()
+        raise TypeError(f"{benchmark.name}: the answer is a coroutine. `await` the model's call")
     turns, cut_off = model.turns, attempt.cut_off
     if cut_off is None:
         cut_off = bool(turns) and isinstance(last := turns[-1].result, Reply) and last.cut_off

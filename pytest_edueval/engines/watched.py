@@ -21,6 +21,12 @@ class Watched(Wrapper):
         """For how long it has owed an answer and given none. Loading does not count."""
         return time.monotonic() - self._heard if self._open else 0.0
 
+    @property
+    def idle_seconds(self) -> float:
+        """For how long nothing has been asked of it."""
+        loading = self._starting and not self._starting.done()
+        return 0.0 if self._open or loading else time.monotonic() - self._heard
+
     async def answer(self, request: AnyRequest) -> Any:
         starting = self._starting = self._starting or asyncio.ensure_future(self._start())
         if failure := starting.result() if starting.done() else await asyncio.shield(starting):
@@ -30,6 +36,8 @@ class Watched(Wrapper):
         self._open += 1
         try:
             return await self.forward(request)
+        except SystemExit as error:
+            raise FatalEngineError(f"{self.spec} called sys.exit({error.code!r}).") from None
         finally:
             self._open -= 1
             self._heard = time.monotonic()
@@ -44,6 +52,6 @@ class Watched(Wrapper):
             await self.inner.start()
         except FatalEngineError as error:
             return str(error)
-        except Exception as error:  # whatever it is, trying again for each item would not help
+        except (Exception, SystemExit) as error:  # trying again for each item would not help
             return f"cannot load {self.spec}: {explain(error)}"
         return None

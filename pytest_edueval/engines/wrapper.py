@@ -44,7 +44,7 @@ class Wrapper(Engine):
         return cast(int | None, await self.answer(request))
 
     async def close(self) -> None:
-        await self.inner.close()
+        await close_engine(self.inner)
 
     async def forward(self, request: AnyRequest) -> Any:
         work: Any
@@ -55,3 +55,8 @@ class Wrapper(Engine):
         else:
             work = self.inner.room(request)
         return await work if isinstance(work, Coroutine) else work
+
+
+async def close_engine(engine: Engine) -> None:
+    if isinstance(work := engine.close(), Coroutine):
+        await work

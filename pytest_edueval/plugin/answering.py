@@ -1,5 +1,6 @@
 """Getting attempts from an engine: behind the cache, solved ahead, and never waited on for ever."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -36,6 +37,7 @@ class Answerer:
         """The model and then any judge, as solvers see them."""
         self._watched: list[Watched] = []
         self._cached: list[Cached] = []
+        self._waiting_since = 0.0
         self._news: dict[str, Any] = {}
         self.resumable: list[Path] = []
         """Cache folders that hold answers only until this run has finished."""
@@ -70,6 +72,7 @@ class Answerer:
 
     def take(self, case: Case) -> Attempt:
         engine, *judge = self._engines
+        self._waiting_since = time.monotonic()
         return self._solver.take(case, engine, judge[0] if judge else None, self._watch)
 
     def forget(self, key: Key) -> None:
@@ -122,3 +125,8 @@ class Answerer:
                     f"timeout: {engine.spec}{where} has given no answer for {limit} s. "
                     "If it is only slow, raise --edueval-timeout."
                 )
+        waited = time.monotonic() - self._waiting_since
+        if min([waited, *(engine.idle_seconds for engine in self._watched)]) > limit:
+            raise FatalEngineError(
+                f"timeout: solve has neither returned nor asked the model for {limit} s."
+            )

@@ -1,8 +1,8 @@
 """Which engines a process uses: configured, handed to `run()`, or a project's own fixture."""
 
 import os
+import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +12,10 @@ import pytest
 
 from pytest_edueval.core import background
 from pytest_edueval.core.engine import Engine
-from pytest_edueval.core.errors import UsageError
+from pytest_edueval.core.errors import UsageError, explain
 from pytest_edueval.core.settings import Given
 from pytest_edueval.engines.specs import create_engine, split_spec
+from pytest_edueval.engines.wrapper import close_engine
 from pytest_edueval.plugin.configuration import Configuration
 from pytest_edueval.plugin.gpus import VISIBLE, gpu_groups, visible_gpus
 
@@ -90,8 +91,12 @@ class Models:
         return engine
 
     def close(self, engine: Engine) -> None:
-        with suppress(background.Timeout):
-            background.wait_for(engine.close(), self.patience)
+        """Its answers stand whatever happens here."""
+        try:
+            background.wait_for(close_engine(engine), self.patience)
+        except Exception as error:  # an engine may raise anything
+            if not self.stalled:
+                print(f"edueval: {engine.spec} did not close: {explain(error)}", file=sys.stderr)
 
     @property
     def patience(self) -> float:

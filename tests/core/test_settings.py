@@ -43,3 +43,17 @@ def test_a_file_is_saved_by_its_content(tmp_path):
     file.write_text("two")
     assert outline_of(Own(file=file)).settings != before
     assert str(tmp_path) not in str(before)
+
+
+def test_changing_a_setting_keeps_what_the_constructor_was_given():
+    class Custom(Own):
+        version: int = 2
+
+        def __init__(self, source="default"):
+            self.source = source
+
+    custom = Custom("hard")
+    assert custom.sampling.max_tokens == 256
+    changed = custom.with_settings({"max_tokens": 8})
+    assert (changed.source, changed.sampling.max_tokens) == ("hard", 8)
+    assert "version" not in changed.settings()

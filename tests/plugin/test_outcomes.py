@@ -138,6 +138,30 @@ def test_an_engine_that_never_answers_times_out(project):
     assert "no answer for 1 s" in ran.text
 
 
+def test_a_solve_that_never_returns_times_out(project):
+    stuck = NUMBERS.replace("return Attempt(", "await asyncio.Event().wait(); return Attempt(")
+    project.script(suite=f"import asyncio{stuck}")
+    ran = project.run("test_numbers.py", "--edueval-timeout=1")
+    assert ran.status == 1
+    assert "solve has neither returned" in ran.text
+
+
+def test_an_engine_that_exits_stops_the_run(project):
+    project.script("raise SystemExit(0)", fingerprint="weights")
+    ran = project.run("test_numbers.py")
+    assert ran.status == 1
+    assert "called sys.exit(0)" in ran.text
+
+
+def test_an_engine_may_name_itself_and_fail_to_close(project):
+    project.script()
+    conftest = project.path / "conftest.py"
+    more = "    def __init__(self): self.name = 'mine'\n    def close(self): 1 / 0\n"
+    conftest.write_text(conftest.read_text().replace("(Engine):\n", f"(Engine):\n{more}"))
+    ran = project.run("test_numbers.py")
+    assert (ran.status, ran.scores["numbers"]["n"], ran.results["model"]["name"]) == (0, 10, "mine")
+
+
 def test_loading_is_no_stall(project):
     project.script()
     conftest = project.path / "conftest.py"

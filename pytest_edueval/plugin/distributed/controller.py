@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
@@ -160,7 +161,8 @@ class Controller:
             self._tell_all("interrupt")
             raise
         run = self.recorder.run
-        left = [self._ids[at] for key, at in self._positions.items() if key not in run.given]
+        not_given = (at for key, at in self._positions.items() if key not in run.given)
+        left = [SimpleNamespace(nodeid=self._ids[at]) for at in not_given]
         reporter = self._session.config.pluginmanager.get_plugin("terminalreporter")
         if run.ended and left and reporter:  # the controller has no items to deselect
             reporter.stats.setdefault("deselected", []).extend(left)

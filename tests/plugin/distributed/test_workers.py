@@ -69,7 +69,10 @@ def test_three_items_on_four_workers_beside_ordinary_tests(project):
 def test_a_plan_takes_the_same_rounds_with_and_without_workers(project):
     project.script("return str(n) if n % 10 else 'no'")
     arguments = ["test_numbers.py", GATE, "--edueval-set=numbers.size=1000", "--edueval-early-stop"]
-    serial, two = project.run(*arguments), project.run(*arguments, "-n2")
+    serial, two = (
+        project.run(*arguments),
+        project.run(*arguments, "-n2", "-p_hypothesis_pytestplugin"),
+    )
     assert serial.outcomes == two.outcomes
     assert two.verdicts == ["passed"]
     for ran in (serial, two):
