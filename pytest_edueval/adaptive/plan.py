@@ -32,6 +32,8 @@ class AdaptivePlan:
     on one. For any other, the run goes on at random under `EarlyStop`.
     """
 
+    kind = "adaptive"
+
     def __init__(
         self,
         run: Run,
@@ -112,7 +114,6 @@ class AdaptivePlan:
                 f"{more:,} more items ran, drawn at random: gates are not judged on an estimate"
             )
         report = {
-            "kind": "adaptive",
             "stopped_early": bool(later.report.get("stopped_early")),
             "benchmarks": {name: each.report for name, each in found.items()},
         }

@@ -28,9 +28,10 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
 
 def run(options: Namespace) -> int:
     runs = {saved.path.resolve(): saved for saved in map(load_run, options.runs)}
-    entrants = entrants_of(list(runs.values()))
+    entrants = entrants_of([saved for saved in runs.values() if not saved.rerun])
+    reruns = [f"{each.path} is left out: it {each.bias}" for each in runs.values() if each.rerun]
     if not (boards := list(boards_of(entrants))):
-        raise UsageError("none of these runs has a score.")
+        raise UsageError("\n  ".join(["none of these runs has a score.", *reruns]))
     published = read_published(options.published, boards) if options.published else Published({})
     tables = [
         Standings(board, rows_of(board, entrants, published.scores.get(board.scope.name, {})))
@@ -38,7 +39,7 @@ def run(options: Namespace) -> int:
     ]
     listed = {row.name for standings in tables for row in standings.rows if row.entrant}
     absent = [f"{each.name} has no score to list" for each in entrants if each.name not in listed]
-    notes = (*absent, *published.notes)
+    notes = (*reruns, *absent, *published.notes)
     if options.format == "csv":
         show(csv_text(csv_rows(tables)))
         for note in (*(remark for each in tables for remark in remarks_on(each)), *notes):

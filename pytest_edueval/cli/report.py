@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_edueval.core.errors import DataError
-from pytest_edueval.core.hashing import plain
 from pytest_edueval.report.document import show
 from pytest_edueval.report.markdown import run_summary
+from pytest_edueval.report.overview import overview_of
 from pytest_edueval.report.page import write_page
 from pytest_edueval.report.rendering import write_report
 from pytest_edueval.report.text import printable
@@ -55,11 +55,11 @@ def run(options: Namespace) -> int:
 
 def _usual_baseline(runs: Sequence[SavedRun]) -> SavedRun | None:
     """The one that judged the last run's gates, if it is still there; or else the first run."""
-    if recorded := runs[-1].results.get("baseline"):
+    if recorded := overview_of(runs[-1]).about.baseline:
         with suppress(DataError):
-            baseline = load_run(Path(recorded["path"]))
-            if plain(baseline.model) == recorded["model"]:
+            baseline = load_run(recorded.path)
+            if baseline.model == recorded.model:
                 return baseline
-        moved = f"the baseline is no longer at {recorded['path']}. Name it with --baseline."
+        moved = f"the baseline is no longer at {recorded.path}. Name it with --baseline."
         print(printable(f"note: {moved}"), file=sys.stderr)
     return runs[0] if len(runs) > 1 else None

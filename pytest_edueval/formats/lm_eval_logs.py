@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.data.paths import missing_path
 from pytest_edueval.data.tables import read_records, read_text
+from pytest_edueval.results.shapes import damage
 
 _STAMP = r"(?P<stamp>\d{4}-\d\d-\d\dT[\d.-]+?)"
 _SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_STAMP}\.jsonl(\.gz)?")
@@ -149,7 +150,6 @@ def _read_summary(path: Path) -> Summary:
         sizes = content.get("n-samples", {})
         return TypeAdapter(Summary).validate_python({**content, "sizes": sizes})
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise DataError(f"{path} is damaged at {problem['loc'][0]}: {problem['msg']}.") from None
+        raise DataError(f"{path} {damage(error)}") from None
     except (AttributeError, RecursionError, ValueError) as error:
         raise DataError(f"{path} is not lm-eval's results file ({error}).") from None

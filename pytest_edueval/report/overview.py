@@ -3,18 +3,24 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import FiniteFloat
 
 from pytest_edueval.core.engine import ModelInfo
-from pytest_edueval.core.errors import DataError
 from pytest_edueval.report.text import counted
 from pytest_edueval.results.gates import GateResult
 from pytest_edueval.results.loading import SavedRun
 
 State = Literal["failed", "inconclusive", "passed", "ungated"]
 _URGENCY = ("failed", "inconclusive", "skipped", "passed")
+
+
+@dataclass(frozen=True)
+class BaselineUsed:
+    path: Path
+    model: ModelInfo
 
 
 @dataclass(frozen=True)
@@ -28,10 +34,10 @@ class About:
     judge: ModelInfo | None = None
     seed: int | None = None
     started: str | None = None
-    seconds: float | None = None
+    seconds: FiniteFloat | None = None
     tokens: dict[str, int] = field(default_factory=dict)
     versions: dict[str, str | None] = field(default_factory=dict)
-    plan: dict[str, Any] | None = None
+    baseline: BaselineUsed | None = None
 
 
 @dataclass(frozen=True)
@@ -46,13 +52,7 @@ class Overview:
 
 def overview_of(run: SavedRun) -> Overview:
     """Only a finished run without errors, in which a gate passed and none did worse, has passed."""
-    try:
-        about = TypeAdapter(About).validate_python(run.results)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise DataError(
-            f"{run.path} is damaged at {problem['loc'][0]}: {problem['msg']}."
-        ) from None
+    about = run.read("", About, run.results)
     benchmarks = [run.scores[each.name] for each in run.outlines if each.name in run.scores]
     verdicts, total = Counter(gate.verdict for gate in about.gates), len(about.gates)
     troubles = []

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar
 
+from pydantic import FiniteFloat
+
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.report.charts import Curve, Dot, LineChart, Point, Series
 from pytest_edueval.report.page_scores import leading_scopes
@@ -34,6 +36,19 @@ class Radar:
     spokes: Sequence[Spoke]
     rings: Sequence[str]
     curves: Sequence[Curve]
+
+
+@dataclass(frozen=True)
+class _Step:
+    items: int
+    estimate: FiniteFloat
+    low: FiniteFloat
+    high: FiniteFloat
+
+
+@dataclass(frozen=True)
+class _Exam:
+    trace: tuple[_Step, ...] = ()
 
 
 def radars_of(runs: Mapping[str, SavedRun]) -> Iterator[Radar]:
@@ -69,9 +84,9 @@ def trends_of(runs: Sequence[SavedRun], labels: Sequence[str]) -> Iterator[LineC
 
 
 def traces_of(run: SavedRun) -> Iterator[LineChart]:
-    for name, own in run.results["plan"].get("benchmarks", {}).items() if run.adaptive else ():
-        steps = own.get("trace", ())
-        if points := [Point(s["items"], s["estimate"], s["low"], s["high"]) for s in steps]:
+    exams = run.results["plan"].get("benchmarks", {}) if run.adaptive else {}
+    for name, exam in run.read("plan.benchmarks", dict[str, _Exam], exams).items():
+        if points := [Point(s.items, s.estimate, s.low, s.high) for s in exam.trace]:
             yield LineChart(
                 f"{name}: the estimate, item by item",
                 [Series("estimated accuracy", points)],

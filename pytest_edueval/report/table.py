@@ -17,7 +17,7 @@ from pytest_edueval.report.scopes import (
     is_uniform,
 )
 from pytest_edueval.report.text import estimate_text, interval_text
-from pytest_edueval.results.scores import ScopeScores
+from pytest_edueval.results.scores import ScopeScores, repeats_a_member
 
 ESTIMATED = "~ marks an estimate for the whole scope, from the items that ran"
 _LOST = ("errors", "skipped", "unfinished")
@@ -38,8 +38,9 @@ def scopes_to_show(
         if tasks not in narrowest or (scope.kind == "benchmark" and len(tasks) > 1):
             narrowest[tasks] = scope
     kept = {scope.name for scope in narrowest.values() if not _is_one_of_many(scope, ran)}
-    # Asking for everything does not ask for each task again under its other names.
-    repeats = {s.name for s in scored if s.alias} if len(always) >= len(scored) else set()
+    # Asking for everything does not ask for the same items again under another name.
+    everything = len(always) >= len(scored)
+    repeats = {s.name for s in scored if everything and (s.alias or repeats_a_member(s, scores))}
     return [s for s in scored if s.name in kept or (s.name in always and s.name not in repeats)]
 
 

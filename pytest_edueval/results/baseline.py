@@ -97,8 +97,8 @@ class Baseline:
             if keys:
                 named = some(dict.fromkeys(key.id for key in keys))
                 yield f"it {what} {len(keys):,} of the {len(needed):,} selected items ({named})"
-        if absent and (saved.stopped_early or saved.adaptive):
-            yield "it did not run in full"
+        if absent and saved.shortfall:
+            yield f"it {saved.shortfall}"
         for gate in drops:
             scores = saved.scores.get(gate.scope)
             if not absent and scores and scores.n and gate.metric not in scores.metrics:

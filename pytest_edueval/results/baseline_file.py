@@ -18,6 +18,7 @@ from pytest_edueval.core.records import Key, Outcome
 from pytest_edueval.data.tables import read_text
 from pytest_edueval.results.lines import Line, output_digest, record_of
 from pytest_edueval.results.saved import check_format, check_results
+from pytest_edueval.results.shapes import damage
 
 BASELINE = "baseline.json"
 FORMAT = 1
@@ -79,9 +80,7 @@ def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line]]:
     try:
         file = _File.model_validate(content)
     except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise DataError(f"{path} is damaged at {where}: {problem['msg']}.") from None
+        raise DataError(f"{path} {damage(error)}") from None
     check_results(path, file.run)
     lines: dict[Key, Line] = {}
     for benchmark, tasks in file.items.items():

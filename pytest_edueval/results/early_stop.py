@@ -23,6 +23,7 @@ from pytest_edueval.results.terms import metric_of
 class EarlyStop:
     """Its rounds depend on the seed, the selection and the outcomes, and on nothing else."""
 
+    kind = "early_stop"
     biased = ()
 
     def __init__(
@@ -93,7 +94,6 @@ class EarlyStop:
             and (sample := progress.sample(quantity))
         }
         report = {
-            "kind": "early_stop",
             "stopped_early": bool(cut),
             "risk": self._run.manifest.risk,
             "rounds": self._rounds,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,6 +11,7 @@ from pytest_edueval.core.metrics import ABILITY, Metric
 from pytest_edueval.core.outline import Scope, unknown_scope
 from pytest_edueval.results.globs import scopes_matching
 from pytest_edueval.results.scores import ScopeScores
+from pytest_edueval.results.terms import metric_of
 
 Verdict = Literal["passed", "failed", "inconclusive", "skipped"]
 
@@ -84,6 +85,11 @@ class Reading:
 def parse_gate(text: str, *, required: bool) -> Gate:
     text = text.strip()
     match = _GATE.fullmatch(text)
+    if not match and (percent := re.search(rf"[<>]=\s*({_NUMBER})\s*%", text)):
+        raise UsageError(
+            f"gate {text!r}: rates run from 0 to 1. "
+            f"For {percent[1]}%, write {float(percent[1]) / 100:g}."
+        )
     if not match or (match["drop"] and match["operator"] == ">="):
         raise UsageError(
             f"cannot read the gate {text!r}. Write SCOPE.METRIC >= X, SCOPE.METRIC <= X or "
@@ -120,6 +126,20 @@ def resolve_gate(gate: Gate, scopes: Mapping[str, Scope]) -> list[Gate]:
     except UsageError as error:
         raise UsageError(f"gate {gate.text!r}: {error}") from None
     return gates
+
+
+def idle_gates(gates: Iterable[Gate], scopes: Mapping[str, Scope]) -> list[str]:
+    """A warning for each limit of 1 on a rate. It is in range, but was likely meant as a point."""
+    texts = (
+        gate.on(gate.glob or gate.scope).text
+        for gate in gates
+        if gate.threshold == 1 and not gate.at_least and gate.scope in scopes
+        if metric_of(scopes[gate.scope], gate.metric).is_rate
+    )
+    return [
+        f"warning: every score passes {text!r}, as rates run from 0 to 1. One point is 0.01"
+        for text in dict.fromkeys(texts)
+    ]
 
 
 def judge(

@@ -1,6 +1,5 @@
 """Opening a saved run."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +18,7 @@ from pytest_edueval.results.lines import Line, record_of
 from pytest_edueval.results.saved import ITEMS, RESULTS, read_results
 from pytest_edueval.results.scores import ScopeScores
 from pytest_edueval.results.setups import Setup
+from pytest_edueval.results.shapes import LineShape, damage
 
 T = TypeVar("T")
 
@@ -33,13 +33,23 @@ class SavedRun:
     def name(self) -> str:
         return str(self.results.get("name") or self.path.name)
 
+    @property
+    def status(self) -> str:
+        return str(self.results.get("status", "finished"))
+
     @cached_property
     def model(self) -> ModelInfo:
-        return self._read(ModelInfo, self.results.get("model") or {"spec": self.name})
+        return self.read("model", ModelInfo, self.results.get("model") or {"spec": self.name})
+
+    @property
+    def weights(self) -> str | None:
+        """Their fingerprint. That of a replayed file says nothing of them."""
+        return None if self.model.spec.startswith("replay:") else self.model.fingerprint
 
     @cached_property
     def outlines(self) -> tuple[Outline, ...]:
-        return self._read(tuple[Outline, ...], list(self.results.get("benchmarks", {}).values()))
+        found = self.read("benchmarks", dict[str, Outline], self.results.get("benchmarks", {}))
+        return tuple(found.values())
 
     @cached_property
     def scopes(self) -> dict[str, Scope]:
@@ -50,24 +60,46 @@ class SavedRun:
         """A fingerprint of each task that was loaded, by benchmark."""
         benchmarks = self.results.get("benchmarks", {})
         found = {o.name: benchmarks.get(o.name, {}).get("data", {}) for o in self.outlines}
-        return self._read(dict[str, dict[str, str]], found)
+        return self.read("benchmarks", dict[str, dict[str, str]], found)
 
     @cached_property
     def skipped(self) -> frozenset[Key]:
-        return self._read(frozenset[Key], self.results.get("skipped", []))
+        return self.read("skipped", frozenset[Key], self.results.get("skipped", []))
 
     @property
     def adaptive(self) -> bool:
         return bool((self.results.get("plan") or {}).get("kind") == "adaptive")
 
     @property
+    def rerun(self) -> bool:
+        return bool((self.results.get("plan") or {}).get("kind") == "rerun")
+
+    @property
+    def bias(self) -> str:
+        """Why its items do not stand for the benchmark, if they do not. It follows a run's name."""
+        if self.rerun:
+            return "ran only the items that an earlier run missed"
+        return "chose its items adaptively" if self.adaptive else ""
+
+    @property
     def stopped_early(self) -> bool:
         return bool((self.results.get("plan") or {}).get("stopped_early"))
 
+    @property
+    def shortfall(self) -> str:
+        """Why it holds only some of the items that it could have, if it does."""
+        if self.status != "finished":
+            return "did not finish"
+        if self.bias or self.stopped_early:
+            return self.bias or "stopped early"
+        limit, seed = self.results.get("limit"), self.results.get("seed")
+        return f"ran with --edueval-limit={limit} and --edueval-seed={seed}" if limit else ""
+
     def setup(self, label: str) -> Setup:
-        judge = self.results.get("judge")
+        recorded = self.results.get("judge")
+        judge = self.read("judge", ModelInfo, recorded) if recorded else None
         outlines = {outline.name: outline for outline in self.outlines}
-        return Setup(label, outlines, self.data, self._read(ModelInfo, judge) if judge else None)
+        return Setup(label, outlines, self.data, judge)
 
     @cached_property
     def scores(self) -> dict[str, ScopeScores]:
@@ -76,29 +108,29 @@ class SavedRun:
             scope: {**own, "metrics": {k: v for k, v in own.items() if isinstance(v, dict)}}
             for scope, own in self.results.get("scores", {}).items()
         }
-        return self._read(dict[str, ScopeScores], nested)
+        return self.read("scores", dict[str, ScopeScores], nested)
 
     @cached_property
     def lines(self) -> dict[Key, Line]:
-        file, lines = self.path / ITEMS, {}
+        file, lines, shape = self.path / ITEMS, {}, TypeAdapter(LineShape)
         for number, line in read_json_lines(file, torn_end=True):
             try:
-                lines[_checked(record_of(line)).key] = line
-            except (KeyError, TypeError, ValueError) as error:
-                raise DataError(f"{file}, line {number}: not an item's record ({error}).") from None
+                shape.validate_python(line)
+            except ValidationError as error:
+                raise DataError(f"{file}, line {number} {damage(error)}") from None
+            lines[record_of(line).key] = line
         return lines
 
     @cached_property
     def records(self) -> dict[Key, Record]:
         return {key: record_of(line) for key, line in self.lines.items()}
 
-    def _read(self, kind: type[T], value: Any) -> T:
+    def read(self, place: str, kind: type[T], value: Any) -> T:
+        """Check a `value` that was found at `place` in the results."""
         try:
             return TypeAdapter(kind).validate_python(value)
         except ValidationError as error:
-            problem = error.errors()[0]
-            where = ".".join(map(str, problem["loc"]))
-            raise DataError(f"{self.path} is damaged at {where}: {problem['msg']}.") from None
+            raise DataError(f"{self.path} {damage(error, place)}") from None
 
 
 @dataclass(frozen=True)
@@ -110,14 +142,6 @@ class ExportedRun(SavedRun):
     @cached_property
     def lines(self) -> dict[Key, Line]:
         return self.held
-
-
-def _checked(record: Record) -> Record:
-    if [*map(type, record.key)] != [str, str, str, int]:
-        raise TypeError("its benchmark, task and id must be text, and its sample a whole number")
-    if not (isinstance(record.scores, dict) and all(map(math.isfinite, record.scores.values()))):
-        raise TypeError("its scores must be a table of numbers")
-    return record
 
 
 def load_run(path: Path) -> SavedRun:

@@ -95,7 +95,9 @@ def _unlike(a: SavedRun, b: SavedRun, same_id: list[Key], shared: set[Key]) -> I
             yield f"left out, as errors in {label}: {errors:,} of its {len(run.records):,} items"
         if alone := scored - len(same_id):
             yield f"left out, as only {label} scored them: {alone:,} of its {scored:,} items"
-        if run.adaptive:
-            yield f"{label} chose its items adaptively, so they do not stand for the benchmark"
+        if run.status != "finished":
+            yield f"{label} did not finish"
+        if run.bias:
+            yield f"{label} {run.bias}, so they do not stand for the benchmark"
         elif run.stopped_early:
             yield f"{label} stopped early: the intervals allow for that, and the p-values do not"

@@ -19,10 +19,15 @@ class Conclusion:
     """By the gate's text. Any other gate is judged on the items that ran."""
     notes: tuple[str, ...] = ()
     report: Mapping[str, Any] = field(default_factory=dict)
-    """Saved as `plan` in `results.json`."""
+    """Saved as `plan` in `results.json`, after the plan's `kind`."""
 
 
 class Plan(Protocol):
+    @property
+    def kind(self) -> str | None:
+        """What a saved run calls it, from the start. None for a full run."""
+        ...
+
     @property
     def biased(self) -> Collection[str]:
         """Scopes whose items it chooses by earlier answers. Their plain scores are withheld."""
@@ -43,6 +48,7 @@ class Plan(Protocol):
 class FullRun:
     """Everything that is selected, in one round."""
 
+    kind: str | None = None
     biased = ()
 
     def __init__(self, keys: Sequence[Key]) -> None:
@@ -54,3 +60,13 @@ class FullRun:
 
     def conclude(self, records: Mapping[Key, Record]) -> Conclusion:
         return Conclusion()
+
+
+class Rerun(FullRun):
+    """The same, of a selection that an earlier run's mistakes have made."""
+
+    kind = "rerun"
+
+    def conclude(self, records: Mapping[Key, Record]) -> Conclusion:
+        note = "only the items that an earlier run missed ran, so these are no benchmark scores"
+        return Conclusion(notes=(note,))

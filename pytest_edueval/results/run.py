@@ -16,12 +16,12 @@ from pytest_edueval.core.metrics import CUT_OFF, NO_ANSWER
 from pytest_edueval.core.outline import Outline, Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
 from pytest_edueval.results.baseline import Baseline, open_baseline
-from pytest_edueval.results.gates import Gate, GateResult
+from pytest_edueval.results.gates import Gate, GateResult, idle_gates
 from pytest_edueval.results.judging import Evidence, gates_to_judge, judge_gates
 from pytest_edueval.results.lines import Line, output_digest, record_of, turns_of
 from pytest_edueval.results.plan import Conclusion, FullRun, Plan
 from pytest_edueval.results.saved import FORMAT
-from pytest_edueval.results.scores import ScopeScores, score_tallies, tally_tasks
+from pytest_edueval.results.scores import ScopeScores, repeats_a_member, score_tallies, tally_tasks
 from pytest_edueval.results.setups import Setup
 
 Status = Literal["running", "finished", "stopped", "interrupted"]
@@ -156,7 +156,8 @@ class Run:
                     scores[scope], metrics={**scores[scope].metrics, **estimates}
                 )
         notes = (*manifest.notes, *self._notes(scores), *conclusion.notes)
-        return Results(scores, gates, notes, conclusion.report)
+        plan = {"kind": self.plan.kind, **conclusion.report} if self.plan.kind else {}
+        return Results(scores, gates, notes, plan)
 
     def to_json(self, results: Results) -> dict[str, Any]:
         """The content of `results.json`."""
@@ -212,7 +213,9 @@ class Run:
             for scope, own in scores.items()
             for name, each in own.metrics.items()
             if each.parts and each.parts[1] < each.parts[2]
+            if not repeats_a_member(self.scopes[scope], scores)
         ]
+        notes += idle_gates(self.gates, self.scopes)
         if (cut := self.totals["cut_off"]) > _MOST_CUT_OFF * (replies := self.totals["replies"]):
             notes.append(
                 f"{cut:,} of {replies:,} replies ({cut / replies:.0%}) were cut off at the token "
@@ -226,6 +229,11 @@ class Run:
             )
         if self.baseline:
             notes += self.baseline.notes(self._setup, self.model, self._outputs)
+            if not any(gate.drop for gate in self.gates):
+                notes.append(
+                    "no gate compares with the baseline. For that, add one such as "
+                    f"'{self.manifest.keys[0].benchmark}.accuracy drop <= 0.02'"
+                )
         return notes
 
 

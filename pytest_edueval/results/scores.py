@@ -135,6 +135,12 @@ def tallies_in(scope: Scope, tallies: Mapping[TaskName, Tally]) -> dict[TaskName
     return parts if any(tally.items for tally in parts.values()) else {}
 
 
+def repeats_a_member(scope: Scope, scored: Collection[str]) -> bool:
+    """Whether it is a family of which one benchmark ran, and so has nothing of its own to say."""
+    members = {benchmark for benchmark, _ in scope.tasks if benchmark in scored}
+    return scope.kind == "family" and len(members) == 1
+
+
 def item_values(samples: Sequence[Record], graded: bool) -> dict[str, float]:
     each = [_values(record, graded) for record in samples]
     if len(each) == 1:

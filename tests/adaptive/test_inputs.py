@@ -7,6 +7,7 @@ import pytest
 
 from pytest_edueval.adaptive.inputs import read_responses
 from pytest_edueval.core.errors import DataError
+from tests.results.runs import finish, first, quiz, start
 
 CLEAN = "model,q1,q2,q3\na/x,1,0,\nb/y,0,0.5,1\n"
 
@@ -128,3 +129,14 @@ def test_helm_items_are_keyed_by_scenario_id_perturbation_and_trial(tmp_path):
     assert responses.values.all()
     with pytest.raises(DataError, match="Did you mean 'exact_match'"):
         read_responses([tmp_path], metric="exact-match")
+
+
+def test_checkpoints_of_one_name_are_told_apart_by_their_weights(tmp_path):
+    for weights, right in (("early", 0), ("late", 1)):
+        run = start(quiz(1), weights=weights)
+        run.name = "hf:latest"
+        finish(run, first(right), tmp_path / weights)
+    assert cells(read_responses([tmp_path])) == {
+        ("hf:latest (early)", "quiz-0"): 0,
+        ("hf:latest (late)", "quiz-0"): 1,
+    }

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -49,3 +50,19 @@ def test_damaged_results_are_named(runs, capsys):
     status, _, err = edueval_command(capsys, "report", runs[0])
     assert status == 4
     assert "is damaged at gates" in err
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"baseline": {"name": "old"}},
+        {"seconds": float("nan")},
+        {"plan": {"kind": "adaptive", "benchmarks": {"quiz": {"trace": [{"items": 1}]}}}},
+    ],
+)
+def test_damaged_results_are_named_by_their_key(runs, capsys, change):
+    path = runs[1] / "results.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    status, _, error = edueval_command(capsys, "report", *runs)
+    assert status != 0
+    assert f"is damaged at {next(iter(change))}" in error

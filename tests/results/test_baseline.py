@@ -225,3 +225,16 @@ def test_a_rerun_takes_what_was_not_right_and_judges_no_gate(project):
     ran = project.run("test_numbers.py", f"--edueval-rerun={earlier}")
     assert (ran.status, ran.verdicts) == (0, [])
     assert ran.outcomes == dict.fromkeys("123", "right")
+
+
+def test_a_baseline_that_no_gate_uses_is_pointed_out(tmp_path):
+    base = saved(tmp_path, quiz(4), first(4))
+    [note] = finish(start(quiz(4), "quiz.accuracy >= 0", baseline=base), first(1)).notes
+    assert note.startswith("no gate compares with the baseline")
+    assert not finish(start(quiz(4), DROP, baseline=base), first(1)).notes
+
+
+def test_a_sampled_baseline_is_refused_with_the_options_that_match_it(tmp_path):
+    base = saved(tmp_path, quiz(4), first(4), keep=first(2), limit=2, seed=7)
+    with pytest.raises(UsageError, match="it ran with --edueval-limit=2 and --edueval-seed=7"):
+        start(quiz(4), DROP, baseline=base)

@@ -96,3 +96,9 @@ def test_it_survives_windows_and_a_formatter(tmp_path, encoding):
     path = tmp_path / "base.json"
     path.write_text(json.dumps(content, indent=2, sort_keys=True), encoding, newline="\r\n")
     assert load_run(path).records == load_run(SAMPLES / "baseline.json").records
+
+
+def test_exporting_a_run_that_gates_would_refuse_says_so(tmp_path, capsys):
+    run = saved(tmp_path / "run", quiz(3), lambda key: number(key) > 0 or "error")
+    assert main(["export", str(run.path), "--format=baseline"]) == 0
+    assert "has an error for 1 of its items" in capsys.readouterr().err

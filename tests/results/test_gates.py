@@ -226,3 +226,14 @@ def test_a_manifest_crosses_between_processes_unchanged():
     manifest = start(MIXED, "quiz/*.accuracy >= 0.5 at 90%").manifest
     adapter = TypeAdapter(Manifest)
     assert adapter.validate_json(adapter.dump_json(manifest)) == manifest
+
+
+def test_a_limit_of_one_on_a_rate_is_pointed_out():
+    gates = ("quiz/*.no_answer <= 1", "quiz/a.accuracy >= 1", "quiz/marks.rmse <= 1")
+    [note] = finish(start(MIXED, *gates), first(5)).notes
+    assert "every score passes 'quiz/*.no_answer <= 1'" in note
+
+
+def test_a_threshold_in_percent_is_given_as_a_rate():
+    with pytest.raises(UsageError, match=r"For 62%, write 0\.62"):
+        parse_gate("mmlu.accuracy >= 62% at 95%", required=True)

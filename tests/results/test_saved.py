@@ -12,7 +12,7 @@ from pytest_edueval.core.records import Key
 from pytest_edueval.results.loading import load_run
 from pytest_edueval.results.saved import RunWriter, new_run_folder
 from pytest_edueval.results.scores import score_scopes
-from tests.results.runs import first, line_for, quiz, saved, start
+from tests.results.runs import first, line_for, quiz, saved, start, stopping
 
 SAMPLES = Path(__file__).parent / "format-1"
 
@@ -114,7 +114,7 @@ def test_new_folders_never_collide_and_stay_out_of_git(tmp_path):
         ({"format": None}, "not the record of a run"),
         ({"scores": []}, "damaged at scores"),
         ({"plan": 3}, "damaged at plan"),
-        ({"benchmarks": {"quiz": {"name": "quiz"}}}, "damaged at 0.version"),
+        ({"benchmarks": {"quiz": {"name": "quiz"}}}, "damaged at benchmarks.quiz.version"),
     ],
 )
 def test_damaged_or_newer_results_are_refused_in_words(tmp_path, change, message):
@@ -125,12 +125,35 @@ def test_damaged_or_newer_results_are_refused_in_words(tmp_path, change, message
 
 
 @pytest.mark.parametrize(
-    "change", [{"outcome": "maybe"}, {"scores": None}, {"scores": {"f1": "high"}}, {"id": None}]
+    "change",
+    [
+        {"outcome": "maybe"},
+        {"scores": None},
+        {"scores": {"f1": "0.5"}},
+        {"id": None},
+        {"cluster": 7},
+        {"prompt": None},
+        {"logprobs": [None]},
+        {"transcript": [{}]},
+        {"judgement": ["A"]},
+    ],
 )
 def test_a_damaged_item_is_named_by_its_line(tmp_path, change):
     path = shutil.copytree(SAMPLES / "run", tmp_path / "run") / "items.jsonl"
     lines = path.read_text().splitlines()
     lines[2] = json.dumps(json.loads(lines[2]) | change)
     path.write_text("\n".join(lines))
-    with pytest.raises(DataError, match=r"items\.jsonl, line 3"):
+    with pytest.raises(
+        DataError, match=r"items\.jsonl, line 3 is damaged at " + next(iter(change))
+    ):
         assert load_run(path).records
+
+
+def test_a_run_that_never_ended_still_says_how_it_chose_items():
+    run = stopping(quiz(100), "quiz.accuracy >= 0.5")
+    assert run.to_json(run.results())["plan"] == {"kind": "early_stop"}
+
+
+def test_text_that_is_no_unicode_reads_back(tmp_path):
+    run = saved(tmp_path, quiz(1), lambda key: {"question": "\ud800", "cluster": "\ud800"})
+    assert [line["prompt"] for line in run.lines.values()] == ["\ud800"]

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from pytest_edueval import Average, Metric
+from pytest_edueval.core.outline import Family
 from pytest_edueval.results.intervals import wilson
 from tests.results.runs import RMSE, finish, first, number, quiz, start, task
 
@@ -157,3 +158,11 @@ def test_a_full_run_with_a_baseline_and_bounds_needs_neither_numpy_nor_scipy(pro
     done = subprocess.run(command, capture_output=True, text=True)
     assert "gate passed" in done.stdout
     assert "heavy: []" in done.stdout
+
+
+def test_a_family_average_is_called_partial_once_it_averages_something():
+    average = Average("all", tuple((name, "accuracy") for name in "abc"))
+    members = [quiz(2, name=n, family=Family("all", (*"abc",)), averages=(average,)) for n in "ab"]
+    assert not finish(start(members[:1]), first(1)).notes
+    [note] = finish(start(members), first(1)).notes
+    assert note == "all.average is partial: it averages 2 of its 3 parts"

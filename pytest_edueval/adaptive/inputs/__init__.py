@@ -15,13 +15,15 @@ def read_responses(
 ) -> Responses:
     """`benchmark` chooses among those of a saved run, and `metric` among HELM's."""
     parts = []
-    for path in dict.fromkeys(found for each in paths for found in _inputs_at(each)):
-        if path.is_file():
+    inputs = dict.fromkeys(found for each in paths for found in _inputs_at(each))
+    ours = runs.model_names(path for path in inputs if path.is_dir() and not helm.is_run(path))
+    for path in inputs:
+        if path in ours:
+            parts.append(runs.read_run(path, ours[path], benchmark))
+        elif path.is_file():
             parts.append(tables.read_table(path))
-        elif helm.is_run(path):
-            parts.append(helm.read_run(path, metric))
         else:
-            parts.append(runs.read_run(path, benchmark))
+            parts.append(helm.read_run(path, metric))
     return merge(parts)
 
 

@@ -82,7 +82,6 @@ def _chose_items(run: SavedRun) -> bool:
 
 def _complement_each_other(runs: Sequence[SavedRun]) -> bool:
     benchmarks = [outline.name for run in runs for outline in run.outlines]
-    # A replayed file's fingerprint is that of the file, and says nothing of the weights.
-    weights = {run.model.fingerprint for run in runs if not run.model.spec.startswith("replay:")}
+    weights = {run.weights for run in runs if run.weights}
     disjoint = len(set(benchmarks)) == len(benchmarks)
     return disjoint and len(weights) <= 1 and not any(map(_chose_items, runs))

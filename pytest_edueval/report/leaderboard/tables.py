@@ -125,7 +125,7 @@ def _shortfalls(board: Board, row: Row) -> Iterator[str]:
             yield f"{counted(own.errors, 'error')} in {name}"
         if own.total and own.n < own.total:
             yield f"{own.n:,} of {name}'s {own.total:,} items"
-    if any(run.results.get("status", "finished") != "finished" for run in row.entrant.runs):
+    if any(run.status != "finished" for run in row.entrant.runs):
         yield "its run did not finish"
 
 
