@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_edueval.core.errors import SaveError, UsageError
 from pytest_edueval.report.text import printable
+from pytest_edueval.results.baseline_file import is_baseline
 from pytest_edueval.results.saved import ITEMS, RESULTS
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ def write_report(path: Path, text: str) -> None:
         raise SaveError(f"cannot write {path}: it is a folder. Name a file.")
     if path.name in (RESULTS, ITEMS) and path.with_name(RESULTS).exists():
         raise UsageError(f"{path} belongs to a saved run. Name another file.")
+    if is_baseline(path):
+        raise UsageError(f"{path} is a baseline. Name another file.")
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

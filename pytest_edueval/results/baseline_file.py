@@ -66,6 +66,11 @@ def baseline_text(results: Mapping[str, Any], lines: Mapping[Key, Line]) -> str:
     return _dump({"kind": _KIND, "format": FORMAT, "run": run, "items": items}, ()) + "\n"
 
 
+def is_baseline(path: Path) -> bool:
+    """Whether it is an exported baseline, sound or not."""
+    return path.is_file() and ".json" in path.suffixes and _KIND in read_text(path)
+
+
 def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line]]:
     """The content of the run's `results.json`, and its lines."""
     text = read_text(path)

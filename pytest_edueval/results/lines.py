@@ -72,7 +72,7 @@ def _about(item: Item) -> Line:
     optional = {
         "options": plain(item.options),
         "facets": [f"{name}/{value}" for name, value in item.facet_values()],
-        "cluster": item.cluster,
+        "cluster": None if item.cluster is None else str(item.cluster),
     }
     return {
         "question": plain(item.question),

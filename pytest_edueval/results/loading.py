@@ -152,5 +152,7 @@ def load_run(path: Path) -> SavedRun:
     if not (folder / RESULTS).is_file():
         if (file := path / BASELINE if path.is_dir() else path).is_file():
             return ExportedRun(file, *read_baseline(file))
-        raise DataError(f"{path} is not a saved run: it has no {RESULTS}.")
+        inner = max(path.glob(f"*/{RESULTS}"), default=None)
+        hint = f" Name one of the runs in it, such as {inner.parent}." if inner else ""
+        raise DataError(f"{path} is not a saved run: it has no {RESULTS}.{hint}")
     return SavedRun(folder, read_results(folder))

@@ -7,7 +7,8 @@ import pytest
 
 from pytest_edueval.adaptive.inputs import read_responses
 from pytest_edueval.core.errors import DataError
-from tests.results.runs import finish, first, quiz, start
+from pytest_edueval.formats.baseline import export
+from tests.results.runs import finish, first, quiz, saved, start
 
 CLEAN = "model,q1,q2,q3\na/x,1,0,\nb/y,0,0.5,1\n"
 
@@ -140,3 +141,10 @@ def test_checkpoints_of_one_name_are_told_apart_by_their_weights(tmp_path):
         ("hf:latest (early)", "quiz-0"): 0,
         ("hf:latest (late)", "quiz-0"): 1,
     }
+
+
+@pytest.mark.parametrize("named", ["baselines", "baselines/release.json"])
+def test_an_exported_baseline_reads_like_its_run(tmp_path, named):
+    run = saved(tmp_path / "run", quiz(3), first(2))
+    export(run, tmp_path / "baselines/release.json")
+    assert cells(read_responses([tmp_path / named])) == cells(read_responses([run.path]))

@@ -251,7 +251,7 @@ def test_a_bank_from_saved_runs_notices_another_protocol_and_other_data(irt, pro
     grown = project.run(*options, "--edueval-set=numbers.size=11")
     assert "made on other data" in grown.text
     assert "ability" not in grown.scores["numbers"]
-    assert "chosen adaptively" in irt("fit", warm.folder, "--out", "again.json")[2]
+    assert "chose its items adaptively" in irt("fit", warm.folder, "--out", "again.json")[2]
 
 
 @pytest.mark.parametrize("name", ["gsm", "crux", "math-l5", "mmlu"])

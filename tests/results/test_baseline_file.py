@@ -102,3 +102,10 @@ def test_exporting_a_run_that_gates_would_refuse_says_so(tmp_path, capsys):
     run = saved(tmp_path / "run", quiz(3), lambda key: number(key) > 0 or "error")
     assert main(["export", str(run.path), "--format=baseline"]) == 0
     assert "has an error for 1 of its items" in capsys.readouterr().err
+
+
+def test_a_report_never_replaces_a_baseline(tmp_path):
+    run, file = saved(tmp_path / "run", quiz(3), first(2)), tmp_path / "release.json"
+    text = exported(run, file)
+    assert main(["report", str(run.path), f"--out={file}"]) == 4
+    assert file.read_text() == text

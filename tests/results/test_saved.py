@@ -157,3 +157,15 @@ def test_a_run_that_never_ended_still_says_how_it_chose_items():
 def test_text_that_is_no_unicode_reads_back(tmp_path):
     run = saved(tmp_path, quiz(1), lambda key: {"question": "\ud800", "cluster": "\ud800"})
     assert [line["prompt"] for line in run.lines.values()] == ["\ud800"]
+
+
+def test_a_folder_of_runs_is_refused_with_one_of_them(tmp_path):
+    run = saved(tmp_path / "one", quiz(1), first(1))
+    with pytest.raises(DataError) as refusal:
+        load_run(tmp_path)
+    assert f"such as {run.path}." in str(refusal.value)
+
+
+def test_clusters_may_be_numbered_from_zero(tmp_path):
+    run = saved(tmp_path, quiz(1), lambda key: {"cluster": 0})
+    assert [record.cluster for record in run.records.values()] == ["0"]

@@ -7,6 +7,7 @@ from pytest_edueval.adaptive.inputs import helm, runs, tables
 from pytest_edueval.adaptive.responses import Responses, merge
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.data.paths import missing_path
+from pytest_edueval.results.baseline_file import is_baseline
 from pytest_edueval.results.saved import ITEMS, RESULTS
 
 
@@ -16,7 +17,7 @@ def read_responses(
     """`benchmark` chooses among those of a saved run, and `metric` among HELM's."""
     parts = []
     inputs = dict.fromkeys(found for each in paths for found in _inputs_at(each))
-    ours = runs.model_names(path for path in inputs if path.is_dir() and not helm.is_run(path))
+    ours = runs.model_names(filter(_is_ours, inputs))
     for path in inputs:
         if path in ours:
             parts.append(runs.read_run(path, ours[path], benchmark))
@@ -25,6 +26,10 @@ def read_responses(
         else:
             parts.append(helm.read_run(path, metric))
     return merge(parts)
+
+
+def _is_ours(path: Path) -> bool:
+    return not helm.is_run(path) if path.is_dir() else is_baseline(path)
 
 
 def _inputs_at(path: Path) -> list[Path]:
@@ -48,3 +53,5 @@ def _inputs_in(folder: Path) -> Iterator[Path]:
         for child in sorted(folder.iterdir()):
             if child.is_dir() and not child.is_symlink():
                 yield from _inputs_in(child)
+            elif is_baseline(child):
+                yield child
