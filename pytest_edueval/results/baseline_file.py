@@ -68,7 +68,10 @@ def baseline_text(results: Mapping[str, Any], lines: Mapping[Key, Line]) -> str:
 
 def is_baseline(path: Path) -> bool:
     """Whether it is an exported baseline, sound or not."""
-    return path.is_file() and ".json" in path.suffixes and _KIND in read_text(path)
+    try:
+        return path.is_file() and ".json" in path.suffixes and _KIND in read_text(path)
+    except DataError:
+        return False
 
 
 def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line]]:
