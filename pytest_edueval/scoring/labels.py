@@ -15,6 +15,7 @@ _CLASS_CUE = (
 _FIRM_CLASS_CUE = r"(?:答案|answer|boxed\{)"
 _DENIED = re.compile(r"(?:不|而非|not |n't )[^,.;。\n]{0,4}$")
 _HEDGE = re.compile(r"[分类]? ?(?:或者?|or|[-~到至、/]) ?\d")
+_RANGE_SO_FAR = re.compile(r"\d分? ?(?:或者?|or|[-~到至、/]) ?$")
 
 _FIRM_MARK = re.compile(
     r"(?:总分|总评|最终(?:[得评]分|分数)|综合[得评]分|答案|total|final score|answer)"
@@ -60,7 +61,7 @@ def extract_label(reply: str, names: Sequence[str], *, cut_off: bool = False) ->
 def extract_mark(reply: str, full: int = 100, *, cut_off: bool = False) -> float | None:
     """The mark out of `full` that a reply awards. An echo of the scale is not a mark."""
     scale = (
-        rf"(?:满分|out of|/){_LINK}{full}(?![\d])|总分{_LINK}{full}分?(?=[,)][^\n。]{{0,16}}\d)"
+        rf"(?:满分|out of|/){_LINK}{full}(?![\d])|总分{_LINK}{full}分?(?=[,)计][^\n。]{{0,16}}\d)"
         rf"|(?<!\d)[01] ?分?(?:[-~–到至]|to) ?{full}(?!\d)|{full} ?(?:分制|分满分|-point)"
     )
     text = fold(without_reasoning(reply)).strip()
@@ -68,7 +69,9 @@ def extract_mark(reply: str, full: int = 100, *, cut_off: bool = False) -> float
         return None
     text = re.sub(scale, " ", text)
     leading = re.match(_LINK + _NUMBER + r" {0,4}分?[*]{0,2}(?:[。,]|[ \t]{0,4}\n)", text)
-    found = list(_FIRM_MARK.finditer(text)) or ([leading] if leading else [*_MARK.finditer(text)])
+    # The marks after 其中 ("of which") are parts of the one before.
+    marks = [*_MARK.finditer(text.partition("其中")[0])] or [*_MARK.finditer(text)]
+    found = list(_FIRM_MARK.finditer(text)) or ([leading] if leading else marks)
     if not found and not cut_off:
         bare = list(_BARE.finditer(text))
         found = [match for match in bare if text.startswith("分", match.end())] or bare
@@ -78,7 +81,7 @@ def extract_mark(reply: str, full: int = 100, *, cut_off: bool = False) -> float
         return None
     (start, end), mark = found[-1].span(1), float(found[-1][1])
     # A mark on another scale, a range, or digits that may have been going to continue.
-    hedged = _HEDGE.match(text, end) or _HEDGE.search(text, max(0, start - 3), start + 1)
+    hedged = _HEDGE.match(text, end) or _RANGE_SO_FAR.search(text[max(0, start - 8) : start])
     if hedged or re.match(r"分? ?(?:/|out of)", text[end : end + 8]):
         return None
     return mark if 0 <= mark <= full and not (cut_off and end == len(text)) else None

@@ -35,7 +35,7 @@ _JSON_KEY = re.compile(r"(?i)[\"']answers?[\"']\s{0,4}:\s{0,8}(?:\[\s{1,12}(?=[\
 _STATED = re.compile(
     r"(?i)\b(?:answers?|(?:correct|best|final|matching) (?:options?|choices?))\b[*_]{0,3}"
     r"(?: ?(?:[:=]|\b(?:is|are|would be|here|therefore|then)\b,?)[*_]{0,3}){1,4}\s{0,4}(?:[-•] )?"
-    r"|(?=\\boxed)"
+    r"|(?m:^)[#* ]{0,8}(?:final )?answers?[* ]{0,4}\n\s{0,4}|(?=\\boxed)"
 )
 _PICKED = re.compile(r"(?i)\b(?:choose|pick|select|go with|say)\b:? ")
 _BULLET = r"[ \t]{0,8}(?:[-•] |\d{1,2}[.)] )?"

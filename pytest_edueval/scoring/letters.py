@@ -28,7 +28,8 @@ _STATED = re.compile(
 )
 # It picks a letter in so many words.
 _PICKED = re.compile(
-    r"(?:(?i:\b(?:choose|pick|select|go with|it is|it's|it must be))\b|\"choice\":|选择?)"
+    r"(?:(?i:\b(?:choose|pick|select|go with|it is|it's|it must be))\b|\"choice\":|选择?"
+    r"|(?:正确|符合题意|最合适|最恰当)的(?:一项)?是)"
     rf"{_OPTION}"
     r"|(?<![A-Za-z0-9])(?P<boxed>[A-Z])[)*\]]{0,3} ?"
     r"(?:is (?:the )?(?:correct|right|best|answer)\b|(?:选?项)?(?:是?正确|符合题意))"

@@ -108,3 +108,7 @@ def test_any_set_is_read_back_from_each_format(picks, joint, form):
 def test_any_text_can_be_read(reply, options):
     letters = extract_letters(reply, options)
     assert letters is None or list(letters) == sorted(set(letters), key=position_of)
+
+
+def test_a_heading_announces_the_answer():
+    assert extract_letters("Well.\n\n### Answer\nA, C\n\nB is off topic.", 5) == ("A", "C")

@@ -52,6 +52,7 @@ def test_the_last_stated_answer_wins(reply, letter):
         ("A is wrong, and B is correct.", "B"),
         ("A plant needs light, so D.", "D"),
         ("我选A", "A"),
+        ("最符合题意的是B。A、C都有问题。", "B"),
         ("I choose A for this.", "A"),
         ("A. Released\nB. Taken in\nC. Inert\nD. Inert\n\n**B. Taken in**", "B"),
         ("B. Saturn, since Mars is wrong.", "B"),
