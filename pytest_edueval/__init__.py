@@ -1,6 +1,8 @@
 """LLM benchmarks as pytest suites.
 
 Names resolve on first use, because every pytest run in the environment imports this package.
+
+PYTEST_DONT_REWRITE: `run()` starts pytest after this import, and pytest would warn of that.
 """
 
 from importlib import import_module

@@ -41,6 +41,8 @@ class Benchmark(Settings):
     """Ids are `TASK-NUMBER`, which lets `-k` rule a task out without loading it."""
     facets: ClassVar[Sequence[str]] = ()
     """The names of its breakdowns. Each value in an item's `facets` is a scope."""
+    item_files: ClassVar[frozenset[str]] = frozenset()
+    """Settings whose files only supply items. A run is compared by those items, not by bytes."""
     family: ClassVar[Family | None] = None
 
     max_tokens: Annotated[int, Field(ge=1)] = 256
@@ -100,7 +102,7 @@ def configure(benchmark: Benchmark, layers: Sequence[Mapping[str, Mapping[str, A
 
 
 def _active_settings(benchmark: Benchmark) -> dict[str, Any]:
-    left_out = benchmark.idle_settings() | {"name"}
+    left_out = benchmark.idle_settings() | benchmark.item_files | {"name"}
     return {k: _portable(v) for k, v in benchmark.settings().items() if k not in left_out}
 
 

@@ -94,15 +94,12 @@ def _hints(cls: type) -> dict[str, Any]:
 
 @cache
 def _read_hints(cls: type) -> dict[str, Any]:
-    """What any base declares a ClassVar stays one, even if a subclass annotates it again."""
-    fixed = {
-        key
-        for base in cls.__mro__
-        for key, hint in get_type_hints(base).items()
-        if ClassVar in (hint, get_origin(hint))
-    }
     hints = get_type_hints(cls, include_extras=True)
-    return {key: hint for key, hint in hints.items() if key[0] != "_" and key not in fixed}
+    return {
+        key: hint
+        for key, hint in hints.items()
+        if not key.startswith("_") and ClassVar not in (hint, get_origin(hint))
+    }
 
 
 def _convert(what: str, hint: Any, given: Given) -> Any:

@@ -66,8 +66,8 @@ class ReplayEngine(Engine):
         prompt = request.prompt
         if output.options not in (prompt if isinstance(prompt, str) else prompt[-1].content):
             raise EngineError(
-                f"{self._name} answers other options than this item shows. Run the task file "
-                "that it was made from, with --edueval-set BENCHMARK.tasks=FILE."
+                f"{self._name} answers other options than this item shows. Use the seed, retries "
+                "and data that made it, or its task file: --edueval-set BENCHMARK.tasks=FILE."
             )
         split = split_reply(output.text, request.sampling.stop)
         return Reply(

@@ -1,6 +1,8 @@
 """What pytest loads: the options, the marker and the fixtures.
 
 It loads in every pytest run of its environment, so the rest is imported only on demand.
+
+PYTEST_DONT_REWRITE: it has no assertions.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 from pytest_edueval.core.errors import UsageError
 from pytest_edueval.plugin.configuration import Configuration
-from pytest_edueval.results.plan import Plan
+from pytest_edueval.results.plan import Plan, Rerun
 from pytest_edueval.results.run import Run
 
 
@@ -50,4 +50,4 @@ def choose_plan(configuration: Configuration, run: Run) -> Plan:
         from pytest_edueval.results.early_stop import EarlyStop
 
         return EarlyStop(run)
-    return run.plan
+    return Rerun(run.candidates) if configuration.get("rerun") else run.plan

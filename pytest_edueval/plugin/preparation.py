@@ -49,7 +49,7 @@ def prepare(
     validator.check_project({node.path for node in selection.nodes})
 
     model = _check_model(selection, configuration, models, dry)
-    selection.keep_not_right(configuration.get("rerun"))
+    selection.keep_not_right(configuration.get("rerun"), collector.suites.values())
     if not configuration.get("adaptive"):
         selection.keep_sample(configuration.get("limit"), configuration.get("seed", 0))
     judge = None if dry else _check_judge(selection.nodes, models)

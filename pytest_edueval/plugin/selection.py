@@ -64,10 +64,20 @@ class Selection:
         if limit:
             self.keep({*sample_items(self._loaded_keys(), limit, seed), *self.unavailable})
 
-    def keep_not_right(self, earlier: Path | None) -> None:
+    def keep_not_right(self, earlier: Path | None, suites: Iterable[Suite]) -> None:
         if earlier is None:
             return
-        records = load_run(earlier).records
+        saved = load_run(earlier)
+        for suite in self.running(suites):
+            before = saved.data.get(suite.outline.name, {})
+            for task, now in suite.fingerprints.items():
+                if before.get(task, now) != now:
+                    scope = suite.outline.task_scope(task)
+                    raise UsageError(
+                        f"the data of {scope}, or its examples, changed since {earlier}, so ids "
+                        "may mean other items now."
+                    )
+        records = saved.records
         if not (shared := [records[key] for key in self._loaded_keys() if key in records]):
             raise UsageError(f"{earlier} holds none of the selected items.")
         fine = (Outcome.RIGHT, Outcome.SCORED)

@@ -134,7 +134,9 @@ def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
     was, now = old.get("identity", {}), new["identity"]
     if changed := [key for key in now if was.get(key) != now[key]]:
         return f"it differs in {' and '.join(changed)}"
-    if new["model"]["fingerprint"] is None and old.get("status") == "finished":
+    # A run with errors is resumed by the same command, as one that was stopped is.
+    erred = any(scores.get("errors") for scores in old.get("scores", {}).values())
+    if new["model"]["fingerprint"] is None and old.get("status") == "finished" and not erred:
         return "there is no telling whether the model is the same"
     return None
 

@@ -47,8 +47,6 @@ def test_a_file_is_saved_by_its_content(tmp_path):
 
 def test_changing_a_setting_keeps_what_the_constructor_was_given():
     class Custom(Own):
-        version: int = 2
-
         def __init__(self, source="default"):
             self.source = source
 
@@ -56,4 +54,3 @@ def test_changing_a_setting_keeps_what_the_constructor_was_given():
     assert custom.sampling.max_tokens == 256
     changed = custom.with_settings({"max_tokens": 8})
     assert (changed.source, changed.sampling.max_tokens) == ("hard", 8)
-    assert "version" not in changed.settings()

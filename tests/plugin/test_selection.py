@@ -112,3 +112,15 @@ def test_replay_runs_what_it_holds_and_says_what_it_lacks(project):
 )
 def test_k_over_all_the_real_suites(project, real_data, keyword, count):
     assert len(collected(project, "suites", f"--edueval-data={real_data}", "-k", keyword)) == count
+
+
+def test_a_file_counts_by_its_questions_and_a_rerun_never_mispairs_them(project):
+    rows, model = ["question,answer", "1+1,2", "2+2,4"], project.replies({0: "2", 1: "5", 2: "5"})
+    earlier = project.run(project.write("quiz.csv", "\n".join(rows)), model).folder
+    project.write("quiz.csv", "\r\n".join(rows))
+    drop = [f"--edueval-baseline={earlier}", "--edueval-gate=quiz.accuracy drop <= 0"]
+    assert project.run("quiz.csv", model, *drop).verdicts == ["passed"]
+    again = project.run("quiz.csv", model, f"--edueval-rerun={earlier}")
+    assert (again.outcomes, again.results["plan"]) == ({"1": "wrong"}, {"kind": "rerun"})
+    project.write("quiz.csv", "\n".join([rows[0], "0+0,0", *rows[1:]]))
+    assert project.run("quiz.csv", model, f"--edueval-rerun={earlier}").status == 4

@@ -7,7 +7,7 @@ import textwrap
 import time
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from itertools import count
 from pathlib import Path
 from xml.etree import ElementTree
@@ -168,8 +168,9 @@ class Project:
         """Run the `edueval` command in this process. Returns its status and its output."""
         from pytest_edueval.cli.main import main
 
-        with redirect_stdout(StringIO()) as output, redirect_stderr(output):
-            return main(list(map(str, arguments))), output.getvalue()
+        output = TextIOWrapper(BytesIO(), encoding="utf-8", write_through=True)
+        with redirect_stdout(output), redirect_stderr(output):
+            return main(list(map(str, arguments))), output.buffer.getvalue().decode()
 
     def run(self, *arguments, process=False):
         """Run pytest, in this process unless `process`, and save the run in a new folder."""

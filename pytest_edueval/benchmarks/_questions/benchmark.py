@@ -78,6 +78,8 @@ class Questions(Judged):
     answer_base: Annotated[int, Field(ge=0, le=1)] | None = None
     decimal: Literal["point", "comma"] | None = None
 
+    item_files = frozenset({"path"})
+
     def __init__(self, path: str | os.PathLike[str], **settings: Any) -> None:
         if "name" not in settings:
             settings["name"] = file_slug(Path(path))

@@ -59,9 +59,12 @@ def test_an_error_is_never_cached(project, failure):
 @pytest.mark.parametrize("workers", ["-n0", "-n1"])
 def test_a_served_model_only_resumes_an_unfinished_run(project, workers):
     project.script("assert n < 9 or os.path.exists('up')\nreturn str(n)", service="url")
-    assert project.run("test_numbers.py", workers).status == 1
+    assert project.run("test_numbers.py", workers, "--edueval-out=out").status == 1
     project.write("up", "")
-    assert "resumed an unfinished run" in project.run("test_numbers.py", workers).text
+    assert (
+        "resumed an unfinished run"
+        in project.run("test_numbers.py", workers, "--edueval-out=out").text
+    )
     assert len(project.asked) == 11
     project.run("test_numbers.py", workers)
     assert len(project.asked) == 21

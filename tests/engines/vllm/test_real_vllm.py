@@ -5,7 +5,6 @@ import signal
 import sys
 from contextlib import contextmanager
 from importlib.util import find_spec
-from pathlib import Path
 
 import psutil
 import pytest
@@ -184,7 +183,9 @@ def test_a_killed_run_leaves_no_process(project, checkpoint):
 
 
 def test_the_openai_engine_scores_as_hf_through_vllm_serve(project, checkpoint, reference):
-    serve = [Path(sys.executable).with_name("vllm"), "serve", checkpoint, "--enforce-eager"]
+    # The server behind `vllm serve`. That command needs metadata which the CPU build lacks.
+    serve = [sys.executable, "-m", "vllm.entrypoints.openai.api_server"]
+    serve += [f"--model={checkpoint}", "--enforce-eager"]
     serve += ["--dtype=float32", "--served-model-name=tiny", "--api-key=EMPTY"]
     with real_server(serve, project.path / "server.log") as url:
         ran = project.run(MMLU, SAMPLE, *model_options("openai:tiny", base_url=url))
