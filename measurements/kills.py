@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -64,6 +65,8 @@ def trial(identity: str, victim: str | None, moment: int) -> tuple[list[str], in
         status = process.wait()
         # A served model's finished run is not resumed, by design.
         if victim and (status or identity == "fingerprint"):
+            if status == 0:  # a finished run's folder is not given up
+                shutil.rmtree(folder / "run")
             status = start(folder).wait()
         assert status == 0
         counts = Counter(line.split()[0] for line in whole_lines(folder / "asked"))
