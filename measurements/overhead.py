@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import statistics
 import tempfile
 import time
@@ -74,6 +75,13 @@ def write_replies(path: Path, outputs: dict[str, str]) -> str:
     return f"--edueval-model=replay:{path}"
 
 
+def instant_suites(folder: Path) -> Path:
+    """A copy of the suites, with an engine that answers at once."""
+    suites = shutil.copytree(ROOT / "suites", folder / "suites")
+    (suites / "conftest.py").write_text(INSTANT)
+    return suites
+
+
 def idle(folder: Path, data: Path) -> None:
     (folder / "test_one.py").write_text(EMPTY.format(count=1))
     bare, ours = median(21, folder, ["-p", "no:edueval", "test_one.py"], ["test_one.py"])
@@ -84,10 +92,10 @@ def replayed(folder: Path, data: Path) -> None:
     tasks = outline_of(mmlu()).tasks
     ids = [f"{task.name}-{row}" for task in tasks for row in range(task.size)]
     (folder / "test_empty.py").write_text(EMPTY.format(count=len(ids)))
-    (folder / "instant.py").write_text(INSTANT)
-    suite = [ROOT / "suites/test_mmlu.py", f"--edueval-data={data}"]
-    replay = [*suite, write_replies(folder / "replies.jsonl", dict.fromkeys(ids, "Answer: C"))]
-    cached = [*suite, "-p", "instant", "--edueval-cache=cache"]
+    replies = write_replies(folder / "replies.jsonl", dict.fromkeys(ids, "Answer: C"))
+    replay = [ROOT / "suites/test_mmlu.py", f"--edueval-data={data}", replies]
+    suite = instant_suites(folder) / "test_mmlu.py"
+    cached = [suite, f"--edueval-data={data}", "--edueval-cache=cache"]
     measure([*PYTEST, *cached], folder)
     (folder / "first-request").unlink()
     bare, ours, again = median(3, folder, ["-p", "no:edueval", "test_empty.py"], replay, cached)
@@ -109,15 +117,7 @@ def scaling(folder: Path, data: Path) -> None:
 
 
 def first_request(folder: Path, data: Path) -> None:
-    (folder / "instant.py").write_text(INSTANT)
-    command = [
-        ROOT / "suites",
-        "-k",
-        "virology and mmlu/",
-        f"--edueval-data={data}",
-        "-p",
-        "instant",
-    ]
+    command = [instant_suites(folder), "-k", "mmlu/virology", f"--edueval-data={data}"]
     waits = []
     for _ in range(5):
         start = time.time()
