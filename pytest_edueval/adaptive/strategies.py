@@ -16,7 +16,7 @@ from pytest_edueval.adaptive.models import KINDS, ItemModel, Kind, chances, sigm
 from pytest_edueval.adaptive.responses import Floats, Places
 from pytest_edueval.core.errors import UsageError, unknown
 
-DEFAULT = "variance"
+DEFAULT = "mixed"
 PROBE_EVERY = 4
 MAAT_SHORTLIST = 10
 _IRT: tuple[Kind, ...] = ("1pl", "2pl", "3pl")

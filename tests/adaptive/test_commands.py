@@ -24,19 +24,19 @@ def test_the_bank_records_its_sources_and_its_cross_validated_error(fitted):
     errors = {name: own[2]["error"] for name, own in bank["calibration"].items()}
     assert bank["sources"] == ["train.csv"]
     assert errors.keys() == {"mixed", "variance", "mfi", "kli", "maat", "stratified", "random"}
-    assert errors["variance"] < errors["random"]
+    assert errors["mixed"] < errors["random"]
 
 
 def test_simulate_prints_each_models_estimate_as_json(irt, fitted, tmp_path):
     status, out, errors = irt("simulate", fitted, HELD_OUT, "--items", 40, "--json")
     report = json.loads(out)
-    assert (status, errors, report["strategy"], list(tmp_path.iterdir())) == (0, "", "variance", [])
+    assert (status, errors, report["strategy"], list(tmp_path.iterdir())) == (0, "", "mixed", [])
     rows = [line.split(",") for line in HELD_OUT.read_text().splitlines()[1:]]
     truths = {name: np.mean(list(map(int, row))) for name, *row in rows}
     assert report["models"].keys() == truths.keys()
     assert all(each["low"] < each["estimate"] < each["high"] for each in report["models"].values())
     error = np.mean([abs(report["models"][name]["estimate"] - truths[name]) for name in truths])
-    assert report["strategies"]["variance"][-1]["error"] == pytest.approx(error)
+    assert report["strategies"]["mixed"][-1]["error"] == pytest.approx(error)
     assert error < 0.06
     jaccard = {name: curve[-1]["jaccard"] for name, curve in report["strategies"].items()}
     assert jaccard["random"] == pytest.approx(40 / (2 * 240 - 40), abs=0.02)

@@ -40,7 +40,8 @@ def test_a_keyword_selects_one_benchmark_and_loads_no_other(project, name):
 
 
 def test_an_average_of_some_tasks_says_that_it_is_partial(project):
-    assert "averages 1 of its 4 parts" in project.run(*SELECT_GSM, REPLIES).text
+    ran = project.run(*SELECT_GSM, "--edueval-select=crux", REPLIES)
+    assert "averages 2 of its 4 parts" in ran.text
 
 
 def test_unanswered_replies_are_told_apart_and_have_no_reasoning_length(project):
