@@ -6,6 +6,7 @@ Peak memory is that of a command's largest process.
 """
 
 import argparse
+import math
 import shutil
 import sys
 import tempfile
@@ -67,7 +68,8 @@ def run_ours(args: argparse.Namespace, folder: Path) -> Cost:
         "--edueval-no-cache",
         "--edueval-out=ours",
     ]
-    return measure(command, folder)
+    # A home of its own, so that a local checkpoint is hashed as a new one would be.
+    return measure(command, folder, {"EDUEVAL_HOME": str(folder / "home")})
 
 
 def run_peer(args: argparse.Namespace, task: list[str], size: str, folder: Path) -> Cost:
@@ -109,8 +111,10 @@ def main() -> None:
             task = lm_eval_tasks.write_mmlu(lines, args.data, folder)
         else:
             task = lm_eval_tasks.write_generation(lines, args.max_tokens, folder)
+        best = math.inf
         for size in args.peer_batch_sizes:
             peer = run_peer(args, task, size, folder)
+            best = min(best, peer.seconds)
             theirs = dict(lm_eval_tasks.answers(folder / f"peer-{size}"))
             print(f"lm-eval, batch size {size}: {peer}")
             print(
@@ -119,6 +123,8 @@ def main() -> None:
                 f"{ours.peak_mb / peer.peak_mb:.2f} times the memory; {agreement(lines, theirs)}",
                 flush=True,
             )
+    if args.peer_batch_sizes:
+        print(f"against lm-eval at its best batch size: {best / ours.seconds:.1f} times as fast")
     # Imported last: a command's peak memory would include what this process held when it began.
     from compute_floor import describe_floor
 

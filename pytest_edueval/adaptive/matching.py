@@ -6,11 +6,10 @@ from pathlib import Path
 
 from pytest_edueval.adaptive.bank import Bank
 from pytest_edueval.adaptive.bank_file import read_bank
-from pytest_edueval.core.errors import UsageError
+from pytest_edueval.core.errors import UsageError, some
 from pytest_edueval.core.outline import Outline
 from pytest_edueval.core.records import Key
 from pytest_edueval.results.run import Run
-from pytest_edueval.results.setups import some
 
 SHIPPED = Path(__file__).parent / "banks"
 _SUFFIX = ".json.gz"

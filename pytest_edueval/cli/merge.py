@@ -64,8 +64,8 @@ def run(options: Namespace) -> int:
     failing = [part for part in parts if part.results.get("failed_tests")]
     for part in failing:
         print(f"shard {part.results['shard']} had {part.results['failed_tests']:,} failing tests")
-    excused = ("inconclusive",) if merged.manifest.inconclusive_passes else ()
-    failed = [gate for gate in results.gates if gate.verdict not in ("passed", "skipped", *excused)]
+    passes = merged.manifest.inconclusive_passes
+    failed = any(gate.fails_run(inconclusive_passes=passes) for gate in results.gates)
     return int(bool(failed or errors or lost or failing))
 
 

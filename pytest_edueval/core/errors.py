@@ -56,6 +56,12 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     return f"Choose from {', '.join(names[:16])}{more}"
 
 
+def some(names: Iterable[str], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> UsageError:
     return UsageError(f"unknown {kind} {name!r}. {suggest(name, valid)}")
 

@@ -89,6 +89,8 @@ class Solver:
         self._expected: dict[Key, Case] = {}
         self._attempts: dict[Key, Future[Attempt]] = {}
         self._running: set[asyncio.Task[None]] = set()
+        self.solved = 0
+        """How many attempts have ended, whether or not their tests have run."""
 
     def expect(self, cases: Iterable[Case]) -> None:
         """Announce cases whose tests are about to run. Any thread may call this."""
@@ -168,6 +170,7 @@ class Solver:
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._running.discard(task)
+        self.solved += 1
         self._fill()
 
     async def _attempt(self, case: Case, engine: Engine, future: Future[Attempt]) -> None:

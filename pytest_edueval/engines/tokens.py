@@ -208,8 +208,13 @@ class Codec:
     def _ending(self, text: str, ids: Ids, option: str) -> Ids:
         """The tokens of `option` where it follows `text`."""
         # Only the end of a text bears on what follows it, which spares encoding all of it again.
-        tail, ending = self._after_tail(text[-_TAIL_CHARS:], option)
-        if tail[-2:] != ids[-2:]:
+        # The last line is often a cue that all prompts share, and then nothing is encoded at all.
+        last = text[-_TAIL_CHARS:]
+        for end in (last[max(0, last.rfind("\n")) :], last):
+            tail, ending = self._after_tail(end, option)
+            if tail[-2:] == ids[-2:]:
+                break
+        else:
             ending = self._after(text, option)[1]
         # If the option merged with the text's last token, it is encoded as if after a line break.
         return ending or self._after("\n", option)[1] or self._encode(option)
@@ -234,5 +239,11 @@ class Codec:
 
 def common_length(first: Sequence[object], second: Sequence[object]) -> int:
     """For how long two texts, or two lists of tokens, start alike."""
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+    low, high = 0, min(len(first), len(second))
+    while low < high:  # comparing slices is many times faster than a loop over the elements
+        middle = (low + high + 1) // 2
+        if first[low:middle] == second[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low

@@ -5,7 +5,9 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from queue import SimpleQueue
 from typing import Any
 
@@ -20,7 +22,9 @@ from pytest_edueval.core.requests import (
 
 Request = GenerateRequest | OptionsRequest | RoomRequest
 Answer = Reply | OptionScores | int | Exception | None
-Serve = Callable[[Sequence[Request], threading.Event], Iterator[tuple[int, Answer]]]
+Answers = Iterator[tuple[int, Answer]]
+"""Each with its request's position in the wave, as they finish."""
+Fits = Callable[[Request], bool]
 
 _Waiting = tuple[Request, asyncio.Future[Any]]
 _Call = tuple[Callable[[], object], Future[Any]]
@@ -28,14 +32,22 @@ _Call = tuple[Callable[[], object], Future[Any]]
 _QUIET_TURNS = 12
 
 
+@dataclass(frozen=True)
+class Wave:
+    requests: Sequence[Request]
+    stop: threading.Event
+    """Once it is set, nobody waits for the answers any more."""
+    extend: Callable[[Fits], list[tuple[int, Request]]]
+    """Take in what has been asked since, with positions, up to the first that does not fit."""
+
+
 class Waves:
     """Whatever is asked while one wave is served makes up the next.
 
-    `serve` runs on a thread of its own. It yields answers by position as they finish, and
-    returns soon after its event is set.
+    `serve` runs on a thread of its own.
     """
 
-    def __init__(self, serve: Serve) -> None:
+    def __init__(self, serve: Callable[[Wave], Answers]) -> None:
         self._serve = serve
         self._waiting: list[_Waiting] = []
         self._driver: asyncio.Task[None] | None = None
@@ -95,8 +107,20 @@ class Waves:
                 await asyncio.sleep(0)
         return seen
 
+    async def _extend(self, wave: list[_Waiting], fits: Fits) -> list[tuple[int, Request]]:
+        await self._gather()
+        joining = list(takewhile(lambda waiting: fits(waiting[0]), self._waiting))
+        del self._waiting[: len(joining)]
+        first = len(wave)
+        wave += [waiting for waiting in joining if not waiting[1].done()]
+        return list(enumerate((request for request, _ in wave[first:]), first))
+
     def _run(self, wave: list[_Waiting], loop: asyncio.AbstractEventLoop) -> None:
-        for position, answer in self._serve([request for request, _ in wave], self._stop):
+        def extend(fits: Fits) -> list[tuple[int, Request]]:
+            return background.wait_for(self._extend(wave, fits))
+
+        requests = [request for request, _ in wave]
+        for position, answer in self._serve(Wave(requests, self._stop, extend)):
             loop.call_soon_threadsafe(_answer, wave[position][1], answer)
 
 

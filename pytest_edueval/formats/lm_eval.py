@@ -16,7 +16,7 @@ from pytest_edueval.benchmarks._mmlu.prompts import plain_prompt
 from pytest_edueval.benchmarks._mmlu.subjects import EXAMPLES_PER_SUBJECT, SUBJECTS
 from pytest_edueval.core.benchmark import data_fingerprint, outline_of
 from pytest_edueval.core.engine import ModelInfo
-from pytest_edueval.core.errors import DataError
+from pytest_edueval.core.errors import DataError, some
 from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.core.outline import Outline
@@ -57,11 +57,11 @@ def read_run(path: Path, name: str | None = None, benchmark: str = "mmlu") -> Im
     if not subjects:
         raise DataError(
             f"{path} has no multiple-choice MMLU task, such as mmlu_astronomy. "
-            f"It has {_some(list(log.files))}."
+            f"It has {some(list(log.files))}."
         )
     summary, notes = log.summary, []
     if others := sorted(log.files.keys() - {subject.task for subject in subjects}):
-        notes.append(f"not imported, since they are not MMLU's own tasks: {_some(others)}")
+        notes.append(f"not imported, since they are not MMLU's own tasks: {some(others)}")
     difference = _difference(subjects)
     if difference:
         notes.append(f"this run cannot be a baseline for the mmlu suite: {difference}")
@@ -100,7 +100,7 @@ def _subjects(log: Log) -> list[Subject]:
     summary = log.summary
     own = {f"mmlu_{subject}": subject for subject in SUBJECTS}
     if log.whole and (lost := sorted((own.keys() & summary.results.keys()) - log.files.keys())):
-        raise DataError(f"the log lists {_some(lost)}, but has no samples_{lost[0]}_*.jsonl.")
+        raise DataError(f"the log lists {some(lost)}, but has no samples_{lost[0]}_*.jsonl.")
     # A task of the user's own, such as one on local files, is known by its prompt's first line.
     tasks = sorted(own.keys() & log.files.keys() or log.files)
     subjects: dict[str, Subject] = {}
@@ -199,7 +199,3 @@ def _lines(benchmark: str, subject: Subject) -> list[Line]:
         key = Key(benchmark, subject.name, item.id)
         lines.append(item_line(key, outcome, item, Attempt(turn.output, turns=(turn,))))
     return lines
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -39,12 +39,9 @@ class Answerer:
         self._cached: list[Cached] = []
         self._waiting_since = 0.0
         self._news: dict[str, Any] = {}
+        self._told_solved = 0
         self.resumable: list[Path] = []
         """Cache folders that hold answers only until this run has finished."""
-
-    @property
-    def is_open(self) -> bool:
-        return bool(self._engines)
 
     @property
     def concurrency(self) -> int | None:
@@ -81,6 +78,8 @@ class Answerer:
     def news(self) -> dict[str, Any]:
         """What has been learnt of the engines since the last call, as plain data."""
         news, self._news = self._news, {}
+        solved = self._solver.solved
+        news["solved"], self._told_solved = solved - self._told_solved, solved
         for cached in self._cached:
             if hits := cached.take_hits():
                 news["hits"] = news.get("hits", 0) + hits

@@ -24,6 +24,7 @@ from pytest_edueval.data.paths import missing_path
 from pytest_edueval.plugin.configuration import Configuration
 from pytest_edueval.plugin.preselect import Preselector
 from pytest_edueval.plugin.question_files import QuestionFile
+from pytest_edueval.plugin.shortcuts import share_location
 from pytest_edueval.plugin.suite import Suite
 from pytest_edueval.plugin.suite_checks import check_suite, code_fingerprint
 
@@ -120,6 +121,7 @@ class Collector:
             if item is not _NOTHING:
                 kept.append(node)
         self._tests = {}
+        share_location([node for node in kept if TEST in node.stash])
         return kept
 
     @cached_property

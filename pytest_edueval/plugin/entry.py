@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _QUESTION_FILES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
 _CONFIGURATION = pytest.StashKey[Configuration]()
+_NAMED = pytest.StashKey[set[Path]]()
 _EVALUATION: pytest.StashKey[Evaluation] = pytest.StashKey()
 
 
@@ -55,6 +56,13 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "evaluate(*benchmarks): run this test once for each item of the benchmarks."
     )
+
+    def thaw() -> None:
+        if _EVALUATION in config.stash:
+            config.stash[_EVALUATION].garbage.undo()
+
+    # Added this early, it runs after pytest's closing collections, which then have little to walk.
+    config.add_cleanup(thaw)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -95,7 +103,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
     config, path = parent.config, file_path.resolve()
     configuration, here = config.stash[_CONFIGURATION], config.invocation_params.dir
     # Not session.isinitpath, which forgets a file that is named beside its folder.
-    named = any((here / arg.partition("::")[0]).resolve() == path for arg in config.args)
+    if _NAMED not in config.stash:
+        config.stash[_NAMED] = {(here / arg.partition("::")[0]).resolve() for arg in config.args}
+    named = path in config.stash[_NAMED]
     # Without a model, a file that another plugin collects is that plugin's.
     ours = named and (configuration.get("model") or not collectors)
     if not (ours or path in configuration.question_files):
@@ -144,9 +154,9 @@ class _Session:
 
 
 @pytest.fixture(scope="session")
-def edueval_engine(pytestconfig: pytest.Config) -> Engine:
+def edueval_engine(request: pytest.FixtureRequest) -> Engine:
     """The model under test. Its weights load once, when an answer is first needed."""
-    return evaluation(pytestconfig).engine_fixture()
+    return evaluation(request.config).engine_fixture()
 
 
 @pytest.fixture

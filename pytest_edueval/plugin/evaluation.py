@@ -6,12 +6,12 @@ import pytest
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import UsageError
+from pytest_edueval.core.garbage import CollectorPause
 from pytest_edueval.plugin.answering import Answerer
 from pytest_edueval.plugin.collection import TEST, Collector
 from pytest_edueval.plugin.configuration import Configuration
 from pytest_edueval.plugin.distributed.worker import Worker
 from pytest_edueval.plugin.execution import Executor
-from pytest_edueval.plugin.garbage import CollectorPause
 from pytest_edueval.plugin.models import NO_MODEL, Models, Seat
 from pytest_edueval.plugin.preparation import Briefing, prepare
 from pytest_edueval.plugin.recording import Recorder
@@ -27,8 +27,7 @@ class Evaluation:
         self._config = config
         self._configuration = configuration
         self._dry = bool(config.option.collectonly or config.getoption("setuponly", False))
-        self._garbage = CollectorPause()
-        config.add_cleanup(self._garbage.undo)
+        self.garbage = CollectorPause()
         self._worker = Worker.of(config)
         self.models = Models(config, configuration, self._worker.seat if self._worker else Seat())
         self.collector = Collector(configuration)
@@ -70,7 +69,7 @@ class Evaluation:
 
     def begin(self, loop: ExitStack) -> None:
         """`loop` closes when the last test has run."""
-        self._garbage.resume()
+        self.garbage.resume()
         if self.recorder:
             loop.enter_context(self.recorder.recording())
 

@@ -6,6 +6,7 @@ This is the part that runs wherever tests do. It hands its findings on as plain 
 import math
 import numbers
 from collections.abc import Callable, Generator, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,7 @@ from pytest_edueval.core.records import Outcome
 from pytest_edueval.core.solving import Unjudged
 from pytest_edueval.plugin.answering import Answerer
 from pytest_edueval.plugin.collection import TEST, Test
+from pytest_edueval.plugin.shortcuts import hand_over, unexplained_comparisons
 from pytest_edueval.results.lines import item_line
 
 
@@ -42,6 +44,8 @@ class Executor:
         """Without an answerer, as under `--setup-only`, fixtures are set up and no model wakes."""
         self._answerer = answerer
         self._fatal = False
+        self._engine: Engine | None = None
+        """The session fixture's value, for as long as it is set up."""
 
     def expect(self, nodes: Iterable[pytest.Item]) -> None:
         """Start solving the items of tests that are about to run."""
@@ -52,14 +56,16 @@ class Executor:
         __tracebackhide__ = True
         if not (answerer := self._answerer):
             return Attempt()
+        if (progress := node.stash.get(_PROGRESS, None)) and progress.attempt:
+            return progress.attempt
         _fail_without_data(_test_of(node))
         try:
-            if not answerer.is_open:
+            if self._engine is None:
                 self._fatal = True  # unless it opens
                 answerer.open(engine)
-                self._fatal = False
+                self._engine, self._fatal = engine, False
                 # Added last, so it runs first: work stops before the fixture's own teardown.
-                node.session.addfinalizer(answerer.close)
+                node.session.addfinalizer(lambda: self._close(answerer))
             attempt = answerer.take(_test_of(node).case)
         except EduevalError as error:
             self._fatal |= isinstance(error, FatalEngineError)
@@ -92,11 +98,23 @@ class Executor:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        if test := item.stash.get(TEST, None):
-            item.stash[_PROGRESS] = _Progress()
+        __tracebackhide__ = True
+        if not (test := item.stash.get(TEST, None)):
+            return (yield)
+        item.stash[_PROGRESS] = _Progress()
+        engine = self._engine
+        arguments = engine and hand_over(item, test.case.item, engine)
         yield
-        if test:
-            _fail_without_data(test)
+        _fail_without_data(test)
+        if engine and arguments:
+            arguments["attempt"] = self.attempt(item, engine)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        test = item.stash.get(TEST, None)
+        with unexplained_comparisons() if test and not test.task.graded else nullcontext():
+            return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -126,6 +144,10 @@ class Executor:
         if call.when == "teardown":
             self._finish(item, test, report, self._answerer)
         return report
+
+    def _close(self, answerer: Answerer) -> None:
+        self._engine = None
+        answerer.close()
 
     def _finish(
         self, node: pytest.Item, test: Test, report: pytest.TestReport, answerer: Answerer

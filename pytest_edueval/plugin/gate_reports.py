@@ -15,7 +15,7 @@ def report_gate(config: pytest.Config, gate: GateResult, *, inconclusive_passes:
     verdict: tuple[Any, Any] = ("failed", gate.reason)
     if gate.verdict == "passed":
         verdict = ("passed", None)
-    elif gate.verdict == "skipped" or (gate.verdict == "inconclusive" and inconclusive_passes):
+    elif not gate.fails_run(inconclusive_passes=inconclusive_passes):
         verdict = ("skipped", (GATES, 0, f"Skipped: {gate.reason}"))
     properties: list[tuple[str, object]] = [("verdict", gate.verdict), ("reason", gate.reason)]
     hook.pytest_runtest_logstart(nodeid=nodeid, location=location)

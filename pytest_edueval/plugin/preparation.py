@@ -63,8 +63,6 @@ def prepare(
         )
     if selection.keys and configuration.has_gates and not configuration.judges_gates:
         selection.notes.append("no gate was judged, as the options asked")
-    if "baseline" in configuration.command.values and not any(gate.drop for gate in gates):
-        selection.notes.append("no gate uses the baseline. Write one as SCOPE.METRIC drop <= X")
 
     suites = selection.running(collector.suites.values())
     notes = [note for suite in suites for note in suite.notes()]

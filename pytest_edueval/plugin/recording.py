@@ -48,6 +48,8 @@ class Recorder:
         self.failure: EduevalError | None = None
         self.cached = 0
         """How many answers came from earlier runs."""
+        self.solved = 0
+        """How many attempts have ended. They end out of order, and so ahead of the tests."""
         self.listeners: list[Callable[[Line | None], None]] = []
         """Each is told of every finished item. None is one that was skipped."""
         self.closers: list[Callable[[], None]] = []
@@ -108,6 +110,7 @@ class Recorder:
     def _learn(self, findings: dict[str, Any]) -> None:
         if "model" in findings:
             self.run.model = ModelInfo(**findings["model"])
+        self.solved += findings.get("solved", 0)
         self.cached += findings.get("hits", 0)
         self._warnings.update(dict.fromkeys(findings.get("warnings", ())))
         self._resumable.update(findings.get("resumable", ()))

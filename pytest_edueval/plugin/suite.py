@@ -2,16 +2,13 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_edueval.core.benchmark import Benchmark, check_unique_ids, data_fingerprint, load_items
-from pytest_edueval.core.errors import DataWarning
+from pytest_edueval.core.errors import DataWarning, some
 from pytest_edueval.core.items import Item
 from pytest_edueval.core.outline import Outline, Task
-
-_NAMED = 3
 
 
 @dataclass
@@ -75,19 +72,14 @@ class Suite:
             if task.name in self._items and task.size not in (None, len(self._items[task.name]))
         ]
         if odd:
-            notes.append(f"the data has not the expected rows: {_some(odd)}")
+            notes.append(f"the data has not the expected rows: {some(odd)}")
         if self._left_out:
             reasons = Counter(self._left_out.values())
             named = (
-                f"{_some([i for i, why in self._left_out.items() if why == reason])} ({reason})"
+                f"{some([i for i, why in self._left_out.items() if why == reason])} ({reason})"
                 for reason in reasons
             )
             notes.append(f"left out of {outline.name}: {'; '.join(named)}")
         if outline.settings.get("samples", 1) > 1 and outline.settings.get("temperature") == 0:
             notes.append(f"{outline.name} takes its samples at temperature 0, where they agree")
         return notes
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more

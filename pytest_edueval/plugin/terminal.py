@@ -93,7 +93,7 @@ class Terminal:
         self._bar = None
 
     def _item_finished(self, line: Line | None) -> None:
-        self._tally.add(Outcome(line["outcome"]) if line else None)
+        self._tally.add(Outcome(line["outcome"]) if line else None, self._recorder.solved)
         single = self._tally.total == 1
         if line and (single or self._verbosity > 0):
             self._hide_bar()

@@ -20,14 +20,18 @@ class Tally:
         self.total = total
         self.done = 0
         self._outcomes: Counter[Outcome | None] = Counter()
-        self._first: float | None = None
+        self._first: tuple[float, int] | None = None
+        self._end: float | None = None
 
-    def add(self, outcome: Outcome | None) -> None:
-        """None is a skipped item."""
+    def add(self, outcome: Outcome | None, solved: int = 0) -> None:
+        """None is a skipped item. `solved` also counts the items that wait for their tests."""
         self.done += 1
         self._outcomes[outcome] += 1
         # The pace is measured from the first result, so that loading a model does not count.
-        self._first = self._first or time.monotonic()
+        now, solved = time.monotonic(), min(max(solved, self.done), self.total)
+        start, at_start = self._first = self._first or (now, solved)
+        if now - start > 1 and solved > at_start:
+            self._end = now + (now - start) / (solved - at_start) * (self.total - solved)
 
     def __str__(self) -> str:
         counts, parts = self._outcomes, [f"{self.done:,}/{self.total:,} items"]
@@ -37,8 +41,7 @@ class Tally:
             parts.append(counted(errors, "error"))
         if self._first is None:
             parts.append("waiting for the model")
-        elif (elapsed := time.monotonic() - self._first) > 1 and 1 < self.done < self.total:
-            left = elapsed / (self.done - 1) * (self.total - self.done)
+        elif self._end and (left := self._end - time.monotonic()) >= 1:
             parts.append(f"{duration_text(left)} left")
         return ", ".join(parts)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_edueval.core.engine import ModelInfo
-from pytest_edueval.core.errors import DataError, UsageError
+from pytest_edueval.core.errors import DataError, UsageError, some
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key, Outcome
 from pytest_edueval.data.paths import missing_path
@@ -13,7 +13,7 @@ from pytest_edueval.results.gates import Gate
 from pytest_edueval.results.lines import output_digest
 from pytest_edueval.results.loading import SavedRun, load_run
 from pytest_edueval.results.scores import ItemScore, Tally, TaskName, tallies_in, tally_tasks
-from pytest_edueval.results.setups import Setup, changed_tests, mismatches, some
+from pytest_edueval.results.setups import Setup, changed_tests, mismatches
 from pytest_edueval.results.terms import terms_of
 
 _RECORD = "To record a baseline, run the model to compare with under --edueval-no-gates."

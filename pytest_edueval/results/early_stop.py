@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from pytest_edueval.core.errors import some
 from pytest_edueval.core.hashing import draw
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key, Outcome, Record
@@ -16,7 +17,6 @@ from pytest_edueval.results.quantities import Quantity, quantity_of
 from pytest_edueval.results.run import Run
 from pytest_edueval.results.sampled import ItemName, Order, Progress, Sample
 from pytest_edueval.results.scores import Estimate, Tally, TaskName, score_tallies, tally_tasks
-from pytest_edueval.results.setups import some
 from pytest_edueval.results.terms import metric_of
 
 

@@ -67,6 +67,11 @@ class GateResult:
     baseline: float | None = None
     """The metric in the baseline, on the same items."""
 
+    def fails_run(self, *, inconclusive_passes: bool) -> bool:
+        if self.verdict == "inconclusive":
+            return not inconclusive_passes
+        return self.verdict not in ("passed", "skipped")
+
 
 @dataclass(frozen=True)
 class Reading:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from pytest_edueval.core.errors import some
 from pytest_edueval.core.metrics import ACCURACY, MACRO_ACCURACY
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key, Outcome
@@ -11,7 +12,7 @@ from pytest_edueval.results.differences import Pairs, difference, pair_tallies
 from pytest_edueval.results.intervals import LEVEL, LEVEL_AFTER_A_STOP
 from pytest_edueval.results.loading import SavedRun
 from pytest_edueval.results.scores import tally_tasks
-from pytest_edueval.results.setups import changed_tests, mismatches, some
+from pytest_edueval.results.setups import changed_tests, mismatches
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_edueval.core.engine import ModelInfo
+from pytest_edueval.core.errors import some
 from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.outline import Outline
 from pytest_edueval.results.scores import TaskName
 
-_NAMED = 3
 _LONGEST = 60
 
 
@@ -62,11 +62,6 @@ def changed_tests(a: Setup, b: Setup, tasks: Collection[TaskName]) -> list[str]:
         for old, new in _shared(a, b, tasks)
         if old.test and new.test and old.test != new.test
     ]
-
-
-def some(names: Collection[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(list(names)[:_NAMED]) + more
 
 
 def _shared(a: Setup, b: Setup, tasks: Collection[TaskName]) -> Iterator[tuple[Outline, Outline]]:

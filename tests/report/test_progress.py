@@ -31,6 +31,15 @@ def test_the_time_left_does_not_count_loading_the_model(clock):
     assert str(tally).endswith("0:01:30 left")
 
 
+def test_the_time_left_goes_by_the_items_solved_and_not_by_those_tested(clock):
+    tally = Tally(100)
+    tally.add(Outcome.RIGHT, solved=10)
+    clock.now += 20
+    tally.add(Outcome.RIGHT, solved=50)
+    clock.now += 5
+    assert str(tally) == "2/100 items, accuracy 100.0%, 0:00:20 left"
+
+
 def test_a_log_gets_a_line_now_and_then(clock):
     written = []
     lines = LogLines(Tally(3), written.append, every=30)

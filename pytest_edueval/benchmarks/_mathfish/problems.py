@@ -14,7 +14,7 @@ from pydantic import BeforeValidator
 from pytest_edueval.benchmarks._mathfish.elements import TableStyle, fill_elements, is_table
 from pytest_edueval.benchmarks._mathfish.records import NUMBERS_AS_TEXT, checked
 from pytest_edueval.benchmarks._mathfish.standards import Tree
-from pytest_edueval.core.errors import DataError
+from pytest_edueval.core.errors import DataError, some
 from pytest_edueval.data.tables import read_records, read_text
 
 _POSITIVE = ("addressing", "alignment")
@@ -96,7 +96,11 @@ def read_problems(paths: Sequence[Path], tree: Tree, style: TableStyle) -> Probl
             problems[record.id] = _problem(record, _positives(record, tree, findings), style)
         if not records:
             raise DataError(f"{path} has no problems.")
-        notes += [f"{path.name}: {what}: {_some(what, names)}" for what, names in findings.items()]
+        # Each unknown standard is a typing slip to mend, so many more of those are named.
+        notes += [
+            f"{path.name}: {what}: {some(names, 50 if what == _UNKNOWN else 3)}"
+            for what, names in findings.items()
+        ]
     return Problems(tuple(problems.values()), tuple(notes))
 
 
@@ -143,10 +147,3 @@ def _positives(record: _Record, tree: Tree, findings: dict[str, dict[str, None]]
             findings[_TOO_WIDE][written] = None
         elif meant in _POSITIVE:
             yield from standards
-
-
-def _some(finding: str, names: Iterable[str]) -> str:
-    """Each unknown standard is a typing slip to mend, so many more of those are named."""
-    names, most = list(names), 50 if finding == _UNKNOWN else 3
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

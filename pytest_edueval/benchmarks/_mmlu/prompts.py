@@ -1,7 +1,7 @@
 """MMLU's prompts. The three plain-text forms are formats, exact to the character."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pytest_edueval.benchmarks._mmlu.files import LETTERS, Row
@@ -53,6 +53,7 @@ def _gpt2_tokenizer() -> Any:
     return Tokenizer.from_file(str(path))
 
 
+@lru_cache(maxsize=64)  # each of a subject's prompts has the same examples
 def _body(row: Row, strip: bool) -> str:
     options = "".join(f"\n{a}. {text}" for a, text in zip(LETTERS, row.options, strict=True))
     return (row.question.strip() if strip else row.question) + options

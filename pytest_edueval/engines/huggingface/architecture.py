@@ -69,8 +69,7 @@ def examine(model: Any) -> Architecture:
         packs=pads
         and kind in PACKABLE
         and config._attn_implementation in ("sdpa", "eager")
-        and not getattr(config, "use_bidirectional_attention", False)
-        and "logits_to_keep" in parameters,
+        and not getattr(config, "use_bidirectional_attention", False),
         pads_right=pads,
         pads_left=pads
         and not getattr(model, "_is_stateful", False)

@@ -47,9 +47,8 @@ def choose_budgets(model: Any, batch_size: int | str) -> Budgets:
     width = model.dtype.itemsize
     activations, cache = 24 * hidden * width, 2 * layers * shared_heads * head_size * width
     free, cpu = _spare_bytes(model), model.device.type == "cpu"
-    # Attention in a packed row is quadratic in its length, and the rest is linear: it should be
-    # just long enough to keep the matrix products efficient.
-    packed = min(max(384, hidden // 2) if cpu else 2048, free / (activations + cache))
+    # A CPU is fastest while a pass fits its caches, and a GPU once it need not wait for Python.
+    packed = min(1024 if cpu else 8192, free / (activations + cache) / 2)
     shelf = free / cache / 2
     if isinstance(batch_size, int):
         plain, generation, rolling = (Budget(sequences=batch_size) for _ in range(3))
@@ -58,7 +57,7 @@ def choose_budgets(model: Any, batch_size: int | str) -> Budgets:
         packed=Budget(packed),
         plain=Budget(min(2048 if cpu else 32768, free / (activations + 4 * config.vocab_size))),
         generation=Budget(free / (activations + cache), 32 if cpu else 256),
-        rolling=Budget(free / cache - packed, 64 if cpu else 256),
+        rolling=Budget(free / cache - packed, 64 if cpu else 768),
         shelf=shelf,
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import torch
 
-from pytest_edueval.core.requests import Reply
+from pytest_edueval.core.requests import GenerateRequest, Reply
 from pytest_edueval.engines.huggingface.logits import require_numbers
 from pytest_edueval.engines.huggingface.padding import pad
 from pytest_edueval.engines.tokens import Codec, Generation, Ids
@@ -43,7 +43,7 @@ class Stream:
         return self._codec.reply(self.job, self.output, ended=self.output[-1] in self._ends)
 
 
-def distribution_of(job: Generation) -> tuple[float, float, float]:
+def distribution_of(job: Generation | GenerateRequest) -> tuple[float, float, float]:
     """The settings that streams must share to be sampled together."""
     return job.sampling.temperature, job.sampling.top_p, job.sampling.repetition_penalty
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import FatalEngineError, UsageError, explain, require_extra
+from pytest_edueval.core.garbage import heavy_import
 from pytest_edueval.core.hashing import fingerprint, plain
 from pytest_edueval.core.requests import (
     GenerateRequest,
@@ -23,9 +23,9 @@ from pytest_edueval.core.requests import (
 from pytest_edueval.core.settings import Given
 from pytest_edueval.engines.chat_templates import resolve_template
 from pytest_edueval.engines.checkpoints import Checkpoint, find_checkpoint
-from pytest_edueval.engines.huggingface.devices import choose_dtype, placed_on_cpu
+from pytest_edueval.engines.huggingface.devices import choose_dtype, expects_cpu, placed_on_cpu
 from pytest_edueval.engines.huggingface.settings import RUN_SETTINGS, HfSettings
-from pytest_edueval.engines.waves import Answer, Request, Waves
+from pytest_edueval.engines.waves import Answers, Wave, Waves
 
 if TYPE_CHECKING:
     from pytest_edueval.engines.huggingface.runner import Runner
@@ -37,10 +37,11 @@ _REVISION = 1
 class HfEngine(Engine):
     """What the two sources of a model have in common."""
 
-    concurrency = 512
     _lent = False
 
-    def __init__(self, settings: HfSettings) -> None:
+    def __init__(self, settings: HfSettings, *, on_cpu: bool) -> None:
+        # More than a batch of replies, so that there are prompts to refill it with.
+        self.concurrency = 512 if on_cpu else 1024
         self._settings = settings
         self._template = resolve_template(settings.chat_template)
         self._waves = Waves(self._serve)
@@ -70,15 +71,14 @@ class HfEngine(Engine):
         """The model and its tokenizer."""
         raise NotImplementedError
 
-    def _serve(
-        self, requests: Sequence[Request], stop: threading.Event
-    ) -> Iterator[tuple[int, Answer]]:
-        return self._loaded().serve(requests, stop)
+    def _serve(self, wave: Wave) -> Answers:
+        return self._loaded().serve(wave)
 
     def _loaded(self) -> Runner:
         if self._runner is None and self._failure is None:
             try:
-                from pytest_edueval.engines.huggingface.runner import Runner
+                with heavy_import("transformers.modeling_utils"):
+                    from pytest_edueval.engines.huggingface.runner import Runner
 
                 self._runner = Runner(
                     *self._load(), self._settings, self._template, lent=self._lent
@@ -92,7 +92,7 @@ class HfEngine(Engine):
 
 class CheckpointEngine(HfEngine):
     def __init__(self, name: str, base: Path, settings: HfSettings) -> None:
-        super().__init__(settings)
+        super().__init__(settings, on_cpu=expects_cpu(settings))
         if settings.device_map and settings.device != "auto":
             raise UsageError("give either device or device_map, not both.")
         self._name = name
@@ -178,7 +178,7 @@ class InMemoryEngine(HfEngine):
     _lent = True
 
     def __init__(self, model: Any, tokenizer: Any, settings: HfSettings) -> None:
-        super().__init__(settings)
+        super().__init__(settings, on_cpu=all(weight.is_cpu for weight in model.parameters()))
         self._pair = model, tokenizer
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import transformers
 
-from pytest_edueval.core.errors import FatalEngineError
+from pytest_edueval.core.errors import FatalEngineError, some
 from pytest_edueval.engines.checkpoints import Checkpoint, Source
 from pytest_edueval.engines.huggingface.devices import choose_dtype, expects_cpu
 from pytest_edueval.engines.huggingface.settings import HfSettings
@@ -67,11 +67,13 @@ def _require_all_weights(model: Any, report: dict[str, Any]) -> None:
     unused = report["unexpected_keys"]
     if missing := report["missing_keys"]:
         raise FatalEngineError(
-            f"the checkpoint lacks {_some(missing)}, which would be left random."
-            + (f" It has unused {_some(unused)}." if unused else "")
+            f"the checkpoint lacks {_weights(missing)}, which would be left random."
+            + (f" It has unused {_weights(unused)}." if unused else "")
         )
     if misfits := [key for key, *_ in report["mismatched_keys"]]:
-        raise FatalEngineError(f"{_some(misfits)} have another shape than config.json gives them.")
+        raise FatalEngineError(
+            f"{_weights(misfits)} have another shape than config.json gives them."
+        )
     # A value head, a vision tower or layers for speculative decoding may go unused. One more of
     # the model's own layers means that the config is another model's.
     if getattr(model.config.get_text_config(), "num_nextn_predict_layers", 0):
@@ -79,7 +81,9 @@ def _require_all_weights(model: Any, report: dict[str, Any]) -> None:
     modules = dict(model.named_modules())
     layers = filter(None, (re.match(r"(.*?)\.\d+(?=\.)", key) for key in unused))
     if dropped := [each.string for each in layers if each[1] in modules and each[0] not in modules]:
-        raise FatalEngineError(f"config.json has no place for the checkpoint's {_some(dropped)}.")
+        raise FatalEngineError(
+            f"config.json has no place for the checkpoint's {_weights(dropped)}."
+        )
 
 
 def _own_weights(model: Any) -> None:
@@ -121,12 +125,13 @@ def _add_adapter(model: Any, adapter: Source) -> Any:
     # Only load_adapter tells which weights found no place, so the weights are read once more.
     result = tuned.load_adapter(adapter.location, tuned.active_adapter, revision=adapter.commit)
     if result.unexpected_keys:
-        raise FatalEngineError(f"no module matches the adapter's {_some(result.unexpected_keys)}.")
+        raise FatalEngineError(
+            f"no module matches the adapter's {_weights(result.unexpected_keys)}."
+        )
     if result.missing_keys:
-        raise FatalEngineError(f"the adapter lacks {_some(result.missing_keys)}.")
+        raise FatalEngineError(f"the adapter lacks {_weights(result.missing_keys)}.")
     return tuned
 
 
-def _some(keys: Collection[str]) -> str:
-    more = f" and {len(keys) - 3} more" if len(keys) > 3 else ""
-    return f"weights {', '.join(sorted(keys)[:3])}{more}"
+def _weights(keys: Collection[str]) -> str:
+    return f"weights {some(sorted(keys))}"

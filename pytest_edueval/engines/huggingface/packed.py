@@ -1,4 +1,4 @@
-"""The tuned way to read prompts: as a prefix tree, packed into one row with no padding.
+"""The tuned way to read prompts: as a prefix tree, packed into a batch with no padding.
 
 Each sequence adds only the tokens that it does not share with the one before. A mask lets every
 token see its own ancestors in the tree, and position ids give its depth. Between passes, the
@@ -7,20 +7,21 @@ keys and values of the last sequence are kept, so a prefix outlives the batch th
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, takewhile
+from itertools import chain, takewhile, zip_longest
 from typing import Any, TypeVar
 
 import torch
-from transformers import DynamicCache
 
 from pytest_edueval.engines.huggingface.architecture import Architecture
+from pytest_edueval.engines.huggingface.attention import masks
+from pytest_edueval.engines.huggingface.layout import StripCache, lay_out
 from pytest_edueval.engines.huggingface.logits import (
     Row,
     precise_head,
     read_scores,
     require_numbers,
 )
-from pytest_edueval.engines.huggingface.shelf import Layers, Shelf
+from pytest_edueval.engines.huggingface.shelf import Layers, Shelf, take
 from pytest_edueval.engines.tokens import Ids, common_length
 
 J = TypeVar("J")
@@ -31,7 +32,7 @@ class Pass:
     logits: torch.Tensor
     """Every row's reads, one after another."""
     layers: Layers
-    paths: list[torch.Tensor]
+    paths: Sequence[torch.Tensor]
     """For each row, where its tokens are in `layers`."""
 
 
@@ -55,7 +56,7 @@ class PrefixTree:
             yield total
 
     def read(self, rows: Sequence[Row]) -> Pass:
-        # A mask is quadratic in the tokens of a pass, so a long prompt goes in piece by piece.
+        # A long prompt goes in piece by piece, which bounds its masks and its activations.
         first, shared = next(self._branches(rows))
         for end in range(shared + self._piece, len(first.context), self._piece):
             self._read([Row(first.request, first.context[:end], [])])
@@ -64,42 +65,25 @@ class PrefixTree:
     def _read(self, rows: Sequence[Row]) -> Pass:
         branches = list(self._branches(rows))
         past = branches[0][1]
-        new = sum(len(row) - shared for row, shared in branches)
-        # Slots number the cached tokens, then the new ones. A path is one sequence's slots.
-        sees = torch.zeros(new, past + new, dtype=torch.bool)
-        path, paths = torch.arange(past), []
-        tokens: Ids = []
-        depths = list(range(past))
-        reads: list[int] = []
-        for row, shared in branches:
-            start, end = len(tokens), len(tokens) + len(row) - shared
-            path = torch.cat([path[:shared], torch.arange(past + start, past + end)])
-            paths.append(path)
-            sees[start:end, path] = True
-            tokens += row.tokens[shared:]
-            depths += range(shared, len(row))
-            reads += range(end - row.reads, end)
+        layout = lay_out(branches, self._model.device)
+        cache = StripCache(layout, self._layers, past)
 
-        device = self._model.device
-        depth = torch.tensor(depths, device=device)
-        distance = (depth[past:, None] - depth).masked_fill_(~sees.to(device), -1)
-        cache = DynamicCache()
-        for number, (keys, values) in enumerate(self._layers if past else ()):
-            cache.update(keys[..., :past, :], values[..., :past, :], number)
-        logits = self._model(
-            input_ids=torch.tensor([tokens], device=device),
-            position_ids=depth[None, past:],
-            attention_mask=masks(distance[None], self._model.dtype, self._architecture),
-            logits_to_keep=torch.tensor(reads),
-            use_cache=True,
-            **{self._architecture.cache_argument: cache},
-        ).logits[0]
+        def only_reads(_: Any, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
+            return inputs[0].flatten(0, 1)[None, layout.reads.to(inputs[0].device)]
+
+        with self._model.get_output_embeddings().register_forward_pre_hook(only_reads):
+            logits = self._model(
+                input_ids=layout.tokens,
+                position_ids=layout.depths,
+                attention_mask=masks(layout.distance, self._model.dtype, self._architecture),
+                use_cache=True,
+                **{self._architecture.cache_argument: cache},
+            ).logits[0]
+        kept = [take(pair, layout.paths[-1]) for pair in cache.slots]
         # A NaN crosses a mask. It must fail this pass, to be traced to its row, and not be kept.
         require_numbers(logits)
-        layers = [(each.keys, each.values) for each in cache.layers]
-        self._layers = [(keys[..., path, :], values[..., path, :]) for keys, values in layers]
-        self._kept = rows[-1].tokens
-        return Pass(logits, layers, paths)
+        self._kept, self._layers = rows[-1].tokens, kept
+        return Pass(logits, cache.slots, layout.paths)
 
     def _branches(self, rows: Iterable[Row]) -> Iterator[tuple[Row, int]]:
         """Each row, with how many of its tokens the row before it has already computed."""
@@ -139,26 +123,16 @@ class PackedScorer:
 
 def by_prefix(jobs: Sequence[J], tokens: Callable[[J], Ids]) -> list[J]:
     """A walk of the jobs' prefix tree. Tests wait in order, so the earliest branch goes first."""
-    nodes: dict[tuple[int, int], int] = {}
-
-    def path(job: J) -> list[int]:
-        node = -1
-        return [node := nodes.setdefault((node, token), len(nodes)) for token in tokens(job)]
-
-    return sorted(jobs, key=path)
-
-
-def masks(distance: torch.Tensor, dtype: torch.dtype, architecture: Architecture) -> Any:
-    """The attention mask, from how far back each key is: (rows, queries, keys), unseen below 0."""
-
-    def additive(allowed: torch.Tensor) -> torch.Tensor:
-        mask = torch.zeros(allowed.shape, dtype=dtype, device=allowed.device)
-        return mask.masked_fill_(~allowed, torch.finfo(dtype).min)[:, None]
-
-    full = distance >= 0
-    if architecture.sliding_window is None:
-        return additive(full)
-    sliding = additive(full & (distance < architecture.sliding_window))
-    if architecture.mask_by_layer_type:
-        return {"full_attention": additive(full), "sliding_attention": sliding}
-    return sliding
+    sequences = list(map(tokens, jobs))
+    order = sorted(range(len(jobs)), key=sequences.__getitem__)
+    # The open subtrees, from the root down: each one's depth, and the walks of its branches.
+    stack: list[tuple[int, list[list[int]]]] = [(0, [])]
+    for job, following in zip_longest(order, order[1:]):
+        depth = 0 if following is None else common_length(sequences[job], sequences[following])
+        walk = [job]
+        while stack[-1][0] > depth:
+            walk = list(chain(*sorted([*stack.pop()[1], walk], key=min)))
+        if stack[-1][0] < depth:
+            stack.append((depth, []))
+        stack[-1][1].append(walk)
+    return [jobs[job] for job in chain(*sorted(stack[0][1], key=min))]

@@ -17,10 +17,11 @@ import torch
 from pytest_edueval.core.errors import EngineError
 from pytest_edueval.core.requests import Reply
 from pytest_edueval.engines.huggingface.architecture import Architecture
+from pytest_edueval.engines.huggingface.attention import masks
 from pytest_edueval.engines.huggingface.batches import Budgets, blame, is_out_of_memory
 from pytest_edueval.engines.huggingface.decoding import Stream, advance
 from pytest_edueval.engines.huggingface.logits import Row
-from pytest_edueval.engines.huggingface.packed import PrefixTree, by_prefix, masks
+from pytest_edueval.engines.huggingface.packed import PrefixTree, by_prefix
 from pytest_edueval.engines.huggingface.slots import GROWTH, Slots
 
 Finished = list[tuple[Stream, Reply | EngineError]]
@@ -45,11 +46,15 @@ class RollingBatch:
         self._active: list[Stream] = []  # in the order of their rows
         self._suspects, self._trusted_tokens = math.inf, self._budget.tokens
 
-    def run(
-        self, streams: Sequence[Stream], stop: threading.Event
-    ) -> Iterator[tuple[Stream, Reply | EngineError]]:
-        """The streams must be sampled alike."""
+    @property
+    def has_queue(self) -> bool:
+        return bool(self._waiting)
+
+    def add(self, streams: Sequence[Stream]) -> None:
+        """All streams must be sampled alike. They may be added while the batch runs."""
         self._waiting.extend(by_prefix(streams, lambda stream: stream.job.prompt))
+
+    def run(self, stop: threading.Event) -> Iterator[tuple[Stream, Reply | EngineError]]:
         entering = 0
         while (self._waiting or self._active) and not stop.is_set():
             entering = entering or self._vacancies()
@@ -90,10 +95,9 @@ class RollingBatch:
         batch = self._active[first:]
         result = self._tree.read([_row(stream) for stream in batch])
         advance(batch, result.logits)
-        for row, (stream, path) in enumerate(zip(batch, result.paths, strict=True), first):
-            if not stream.done:
-                self._slots.reserve(*shape)
-                self._slots.store(row, result.layers, path)
+        if not all(stream.done for stream in batch):
+            self._slots.reserve(*shape)
+            self._slots.store(first, result.layers, result.paths)
         return count
 
     def _step(self) -> None:

@@ -1,15 +1,16 @@
 """A loaded model, serving one wave of requests at a time."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 
 from pytest_edueval.core.errors import EduevalError, EngineError, explain
-from pytest_edueval.core.requests import OptionScores, OptionsRequest, RoomRequest
+from pytest_edueval.core.requests import GenerateRequest, OptionScores, OptionsRequest, RoomRequest
 from pytest_edueval.engines.huggingface.architecture import examine, unwrap
+from pytest_edueval.engines.huggingface.attention import grouped_attention, without_cudnn_attention
 from pytest_edueval.engines.huggingface.batches import choose_budgets, run_batches
 from pytest_edueval.engines.huggingface.decoding import Stream, distribution_of
 from pytest_edueval.engines.huggingface.generation import Generator, Job
@@ -21,7 +22,7 @@ from pytest_edueval.engines.huggingface.rolling import RollingBatch
 from pytest_edueval.engines.huggingface.settings import HfSettings
 from pytest_edueval.engines.huggingface.shelf import Shelf
 from pytest_edueval.engines.tokens import Codec, Scoring
-from pytest_edueval.engines.waves import Answer, Request
+from pytest_edueval.engines.waves import Answers, Request, Wave
 
 
 class Runner:
@@ -44,12 +45,21 @@ class Runner:
             template_args=settings.chat_template_args,
         )
 
-    def serve(
-        self, requests: Sequence[Request], stop: threading.Event
-    ) -> Iterator[tuple[int, Answer]]:
+    def serve(self, wave: Wave) -> Answers:
         scorings: dict[int, Scoring] = {}
         generations: list[Job] = []
-        for position, request in enumerate(requests):
+        yield from self._encode(enumerate(wave.requests), scorings, generations)
+        yield from self._score(scorings, wave.stop)
+        yield from (self._roll if self._packs else self._generate)(generations, wave)
+
+    def _encode(
+        self,
+        requests: Iterable[tuple[int, Request]],
+        scorings: dict[int, Scoring],
+        generations: list[Job],
+    ) -> Answers:
+        """Sort requests into `scorings` and `generations`, and answer those that need no more."""
+        for position, request in requests:
             try:
                 if isinstance(request, OptionsRequest):
                     scorings[position] = self._codec.for_scoring(request)
@@ -61,12 +71,8 @@ class Runner:
                 yield position, error
             except Exception as error:  # a tokenizer may raise anything
                 yield position, EngineError(f"the tokenizer failed: {explain(error)}")
-        yield from self._score(scorings, stop)
-        yield from (self._roll if self._packs else self._generate)(generations, stop)
 
-    def _score(
-        self, scorings: dict[int, Scoring], stop: threading.Event
-    ) -> Iterator[tuple[int, Answer]]:
+    def _score(self, scorings: dict[int, Scoring], stop: threading.Event) -> Answers:
         parts = self._model, self._architecture
         scorer = PackedScorer(*parts, self._shelf) if self._packs else PlainScorer(*parts)
         budget = self._budgets.packed if self._packs else self._budgets.plain
@@ -84,22 +90,41 @@ class Runner:
                 yield row.request, OptionScores(logprobs, prompt_tokens=len(row.context))
         self._shelf.note([row.context for row in rows])
 
-    def _generate(self, jobs: list[Job], stop: threading.Event) -> Iterator[tuple[int, Answer]]:
-        generator = Generator(self._model, self._architecture, self._codec, self._ends, stop)
+    def _generate(self, jobs: list[Job], wave: Wave) -> Answers:
+        generator = Generator(self._model, self._architecture, self._codec, self._ends, wave.stop)
         run, budget = self._evaluating()(generator.run), self._budgets.generation
-        batches = run_batches(generator.order(jobs), generator.costs, run, budget, stop)
+        batches = run_batches(generator.order(jobs), generator.costs, run, budget, wave.stop)
         return ((position, reply) for (position, _), reply in batches)
 
-    def _roll(self, jobs: list[Job], stop: threading.Event) -> Iterator[tuple[int, Answer]]:
-        alike: dict[object, dict[Stream, int]] = {}
-        for position, job in jobs:
-            stream = Stream(job, self._codec, self._ends)
-            alike.setdefault(distribution_of(job), {})[stream] = position
-        for positions in alike.values():
-            self._shelf.clear()  # replies need the memory
-            batch = RollingBatch(self._model, self._architecture, self._budgets, self._evaluating)
-            for stream, answer in batch.run(list(positions), stop):
-                yield positions[stream], answer
+    def _roll(self, jobs: list[Job], wave: Wave) -> Answers:
+        alike: dict[object, list[Job]] = {}
+        for job in jobs:
+            alike.setdefault(distribution_of(job[1]), []).append(job)
+        for number, group in enumerate(alike.values(), 1):
+            # Only the last group takes in later requests, or it would hold up the others.
+            yield from self._roll_alike(group, wave, refill=number == len(alike))
+
+    def _roll_alike(self, jobs: list[Job], wave: Wave, *, refill: bool) -> Answers:
+        self._shelf.clear()  # replies need the memory
+        batch = RollingBatch(self._model, self._architecture, self._budgets, self._evaluating)
+        positions: dict[Stream, int] = {}
+        distribution = distribution_of(jobs[0][1])
+
+        def add(jobs: list[Job]) -> None:
+            streams = {Stream(job, self._codec, self._ends): position for position, job in jobs}
+            positions.update(streams)
+            batch.add(list(streams))
+
+        def fits(request: Request) -> bool:
+            return isinstance(request, GenerateRequest) and distribution_of(request) == distribution
+
+        add(jobs)
+        for stream, answer in batch.run(wave.stop):
+            yield positions.pop(stream), answer
+            if refill and positions and not batch.has_queue:
+                later: list[Job] = []
+                yield from self._encode(wave.extend(fits), {}, later)
+                add(later)
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:
@@ -108,7 +133,8 @@ class Runner:
         for module in training:
             module.training = False
         try:
-            with torch.no_grad(), fast_products(self._model):
+            attention = grouped_attention(self._model) if self._packs else nullcontext()
+            with torch.no_grad(), fast_products(self._model), without_cudnn_attention(), attention:
                 yield
         finally:
             for module in training:

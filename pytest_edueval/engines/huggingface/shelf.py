@@ -10,13 +10,21 @@ import torch
 
 from pytest_edueval.engines.tokens import Ids, common_length
 
-Layers = list[tuple[torch.Tensor, torch.Tensor]]
-"""The keys and the values of each layer, shaped (rows, heads, tokens, head size)."""
+Pair = tuple[torch.Tensor, torch.Tensor]
+Layers = list[Pair]
+"""The keys and the values of each layer, shaped (tokens, heads, head size)."""
 Family = tuple[int, ...]
 
 _FAMILY_TOKENS = 32
 _WORTH_TOKENS = 128
 _MOST_FAMILIES = 1024
+
+
+def take(pair: Pair, slots: torch.Tensor) -> Pair:
+    """Some tokens' keys and values, in the shape of `slots`. Layers may be on several devices."""
+    flat = slots.to(pair[0].device).flatten()
+    keys, values = (each.index_select(0, flat).view(*slots.shape, *each.shape[1:]) for each in pair)
+    return keys, values
 
 
 def _family_of(tokens: Ids) -> Family:
@@ -39,8 +47,7 @@ class Shelf:
         family = _family_of(tokens)
         size = common_length(self._met.pop(family, []), tokens)
         if _WORTH_TOKENS <= size <= self._room and family not in self._stems:
-            stem = [(k[..., path[:size], :], v[..., path[:size], :]) for k, v in layers]
-            self._stems[family] = tokens[:size], stem
+            self._stems[family] = tokens[:size], [take(pair, path[:size]) for pair in layers]
             self._room -= size
 
     def note(self, wave: Sequence[Ids]) -> None:

@@ -1,11 +1,13 @@
 """A key-value cache whose rows come and go, and are each as long as they are."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
-from pytest_edueval.engines.huggingface.shelf import Layers
+from pytest_edueval.engines.huggingface.shelf import Layers, Pair, take
 
 GROWTH = 64
 """Rows get longer by this many tokens at a time."""
@@ -16,7 +18,7 @@ class Slots(DynamicCache):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self._buffers: Layers = []
+        self._buffers: list[Pair] = []  # shaped (rows, heads, tokens, head size)
         self._rows = self._width = self._longest = 0
         self._places = torch.zeros(2, 0, dtype=torch.long)
 
@@ -28,13 +30,14 @@ class Slots(DynamicCache):  # type: ignore[misc]
         for number, (keys, values) in enumerate(self._buffers):
             self._buffers[number] = self._resized(keys), self._resized(values)
 
-    def store(self, row: int, layers: Layers, path: torch.Tensor) -> None:
-        """Fill a row with the tokens at `path` of a packed pass."""
+    def store(self, first: int, layers: Layers, paths: Sequence[torch.Tensor]) -> None:
+        """Fill the rows from `first` on, each with the tokens at its path of a packed pass."""
         if not self._buffers:
-            self._buffers = [(self._resized(k[:0]), self._resized(v[:0])) for k, v in layers]
-        for buffers, sources in zip(self._buffers, layers, strict=True):
-            for buffer, source in zip(buffers, sources, strict=True):
-                buffer[row, :, : len(path)] = source[0, :, path]
+            self._buffers = [(self._blank(keys), self._blank(values)) for keys, values in layers]
+        slots = pad_sequence(list(paths), batch_first=True)
+        for buffers, pair in zip(self._buffers, layers, strict=True):
+            for buffer, source in zip(buffers, take(pair, slots), strict=True):
+                buffer[first : first + len(slots), :, : slots.shape[1]] = source.transpose(1, 2)
 
     def move(self, source: int, target: int, length: int) -> None:
         for pair in self._buffers:
@@ -57,9 +60,12 @@ class Slots(DynamicCache):  # type: ignore[misc]
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self._longest
 
-    def _resized(self, old: torch.Tensor) -> torch.Tensor:
+    def _blank(self, like: torch.Tensor) -> torch.Tensor:
         # Zeros, because a mask does not hide a NaN that memory happened to hold.
-        new = old.new_zeros(self._rows, old.shape[1], self._width, old.shape[3])
+        return like.new_zeros(self._rows, like.shape[1], self._width, like.shape[-1])
+
+    def _resized(self, old: torch.Tensor) -> torch.Tensor:
+        new = self._blank(old)
         rows, width = min(len(old), self._rows), min(old.shape[2], self._width)
         new[:rows, :, :width] = old[:rows, :, :width]
         return new

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from pytest_edueval.core.errors import DataError
+from pytest_edueval.core.errors import DataError, some
 from pytest_edueval.data.paths import missing_path
 from pytest_edueval.data.tables import read_text
 from pytest_edueval.formats.writing import unquote_cell
 from pytest_edueval.report.leaderboard.boards import Board, Column
-from pytest_edueval.results.setups import some
 
 # Words that papers add to a column's name, as in "Easy Puzzle Acc", and that name nothing.
 _FILLER = {"acc", "accuracy", "puzzle", "score"}

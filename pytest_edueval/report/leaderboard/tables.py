@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from pytest_edueval.core.errors import some
 from pytest_edueval.report.document import Block, Heading, Remarks
 from pytest_edueval.report.grid import Cell, Grid, split_to_fit
 from pytest_edueval.report.leaderboard.boards import Board, Column
 from pytest_edueval.report.leaderboard.ranking import Row
 from pytest_edueval.report.table import ESTIMATED
 from pytest_edueval.report.text import counted, estimate_text, interval_text
-from pytest_edueval.results.setups import mismatches, some
+from pytest_edueval.results.setups import mismatches
 
 _TIED = "= marks a rank that is not distinguishable, at 95%, from those under 'tied with'"
 

@@ -1,15 +1,23 @@
 """Every path, on every kind of model, against the textbook computation."""
 
+import math
 import random
+from itertools import pairwise
+from unittest import mock
 
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pytest_edueval import hf
+from pytest_edueval.engines.huggingface import layout
 from pytest_edueval.engines.huggingface.architecture import PACKABLE, examine
 from pytest_edueval.engines.huggingface.half_precision import WideProducts
+from pytest_edueval.engines.huggingface.logits import Row
 from pytest_edueval.engines.huggingface.packed import by_prefix
+from pytest_edueval.engines.tokens import common_length
 from tests.support.models import (
     numbered_text,
     numbered_tokenizer,
@@ -156,12 +164,59 @@ def test_prefixes_that_return_round_after_round_are_kept(tiny_checkpoint, monkey
         answers = together(engine, "score_options", [(numbered_text(p), [" t5"]) for p in prompts])
         assert [answer.logprobs[0] for answer in answers] == pytest.approx(expected, abs=1e-4)
     # A lent model may change between rounds, and the last prefix of a round is never kept.
-    assert sum(width for _, width in shapes) == 3 * 3 + 150 * (3 if in_memory else 1)
+    assert sum(map(math.prod, shapes)) == 3 * 3 + 150 * (3 if in_memory else 1)
 
 
 def test_prompts_that_start_alike_come_together_with_the_earliest_first():
     prompts = [[9, 8], [1], [9, 2, 7], [5], [9, 8, 1], [1, 1]]
     assert by_prefix(prompts, list) == [[9, 8], [9, 8, 1], [9, 2, 7], [1], [1, 1], [5]]
+
+
+@given(st.lists(st.lists(st.integers(0, 2), max_size=5), max_size=12))
+def test_the_order_is_a_walk_of_the_prefix_tree(prompts):
+    def branches(at):
+        starts = [prompts[at][: n + 1] for n in range(len(prompts[at]))]
+        first = [next(n for n, p in enumerate(prompts) if p[: len(s)] == s) for s in starts]
+        return [*first, at]
+
+    places = range(len(prompts))
+    assert by_prefix(places, prompts.__getitem__) == sorted(places, key=branches)
+
+
+@pytest.mark.parametrize("kind", sorted(PACKABLE))
+def test_a_tree_that_is_cut_into_strips_gives_the_same(kind, monkeypatch):
+    monkeypatch.setattr(layout, "_STRIP", 4)
+    model = tiny_model(kind, **SLIDING.get(kind, {}))
+    shapes = watch(model)
+    assert_matches_textbook(model, hf(model, numbered_tokenizer()))
+    assert any(rows > 3 and width > 1 for rows, width in shapes)
+
+
+@given(st.lists(st.lists(st.integers(3, 4), min_size=1, max_size=12), min_size=2, max_size=8))
+def test_each_token_of_a_layout_sees_its_ancestors_and_nothing_else(prompts):
+    kept, *prompts = prompts
+    shared = [min(common_length(a, b), len(b) - 1) for a, b in pairwise([kept, *prompts])]
+    rows = [Row(0, prompt, []) for prompt in prompts]
+    with mock.patch.object(layout, "_STRIP", 2):
+        laid = layout.lay_out(list(zip(rows, shared, strict=True)), torch.device("cpu"))
+    tokens = torch.cat([torch.tensor(kept[: shared[0]], dtype=int), laid.tokens.flatten()])
+    for prompt, path, read in zip(prompts, laid.paths, laid.reads.tolist(), strict=True):
+        assert tokens[path].tolist() == prompt
+        assert path[-1] == shared[0] + read
+        for depth, slot in list(enumerate(path.tolist()))[shared[0] :]:
+            strip, at = divmod(slot - shared[0], laid.tokens.shape[1])
+            seen = laid.distance[strip, at] >= 0
+            assert laid.keys[strip, seen].tolist() == path[: depth + 1].tolist()
+            assert laid.distance[strip, at, seen].tolist() == list(range(depth, -1, -1))
+
+
+def test_a_lent_model_and_torch_get_their_attention_settings_back():
+    model, during = tiny_model(), []
+    watch(model, lambda _: during.append(torch.backends.cuda.cudnn_sdp_enabled()))
+    hf(model, numbered_tokenizer()).choose("t5", [" t6"])
+    assert during == [False]
+    assert torch.backends.cuda.cudnn_sdp_enabled()
+    assert model.config._attn_implementation == "sdpa"
 
 
 def test_a_long_prompt_is_read_in_pieces():

@@ -165,6 +165,43 @@ def test_a_batch_is_refilled_as_its_replies_end():
     assert sum(steps) == sum(limits) - len(limits)
 
 
+def test_a_later_request_joins_the_batch_under_way():
+    model = tiny_model()
+    expected = [reference_reply(model, *call) for call in (([3, 4], 40), ([7, 8], 5))]
+    asker, shapes = Model(hf(model, numbered_tokenizer())), watch(model)
+
+    async def two_turns():
+        await asker.generate("t5 t6", max_tokens=2)
+        return await asker.generate("t7 t8", max_tokens=5)
+
+    async def both():
+        return await asyncio.gather(asker.generate("t3 t4", max_tokens=40), two_turns())
+
+    replies = background.wait_for(both())
+    assert [reply.text.strip() for reply in replies] == list(map(numbered_text, expected))
+    assert [rows for rows, width in shapes if width == 1] == [2] * 5 + [1] * 34
+
+
+def test_a_request_that_cannot_join_is_not_overtaken_for_ever():
+    asker, finished = Model(hf(tiny_model(), numbered_tokenizer())), []
+
+    async def chatter(tokens):
+        for _ in range(6):
+            await asker.generate("t5 t6", max_tokens=tokens)
+        finished.append("chatter")
+
+    async def scorer():
+        await asker.generate("t5", max_tokens=1)
+        await asker.score_options("t5", [" t6"])
+        finished.append("scorer")
+
+    async def everyone():
+        await asyncio.gather(chatter(3), chatter(5), scorer())
+
+    background.wait_for(everyone())
+    assert finished[0] == "scorer"
+
+
 def test_replies_that_outgrow_memory_take_turns(monkeypatch):
     model = tiny_model(eos_token_id=None)
     calls = [(f"t{n}", {"max_tokens": 170, "temperature": 0.3, "seed": n}) for n in (5, 6)]

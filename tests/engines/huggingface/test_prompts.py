@@ -35,8 +35,8 @@ def shown(prompt, tokenizer=None, **settings):
     """The text that the model is given."""
     model, tokenizer, seen = tiny_model(), tokenizer or byte_tokenizer(bos=True), []
     watch(model, seen.append)
-    hf(model, tokenizer, **settings).ask(prompt, max_tokens=1)
-    return tokenizer.decode(seen[0][0])
+    reply = hf(model, tokenizer, **settings).ask(prompt, max_tokens=1)
+    return tokenizer.decode(seen[0].flatten()[: reply.prompt_tokens])
 
 
 def trained(pre_tokenizer, text):

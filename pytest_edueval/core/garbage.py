@@ -1,6 +1,9 @@
-"""Keeping the garbage collector from walking every collected test, over and over."""
+"""Keeping the garbage collector from walking what lives until the end, over and over."""
 
 import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class CollectorPause:
@@ -25,3 +28,18 @@ class CollectorPause:
         self.resume()
         if self._frozen:
             gc.unfreeze()
+
+
+@contextmanager
+def heavy_import(module: str) -> Iterator[None]:
+    """The first import of `module` makes very many objects. They join any that are frozen."""
+    if module in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+        if gc.get_freeze_count():
+            gc.freeze()
+    finally:
+        gc.enable()

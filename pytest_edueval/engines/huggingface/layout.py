@@ -1,0 +1,102 @@
+"""Laying a prefix tree out as a batch without padding.
+
+The tree's tokens are numbered depth first, and cut into strips of one length: the batch's rows.
+Whatever a strip's tokens descend from is either in the strip or an ancestor of its first token.
+So each strip attends to those few keys alone, and a pass costs no more per token for being long.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import DynamicCache
+
+from pytest_edueval.engines.huggingface.logits import Row
+from pytest_edueval.engines.huggingface.shelf import Layers, take
+from pytest_edueval.engines.tokens import Ids
+
+_STRIP = 128
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Slots number the tokens that were computed before, and then the new ones."""
+
+    tokens: torch.Tensor
+    """(strips, length)"""
+    depths: torch.Tensor
+    """(strips, length): each token's position in its own sequence."""
+    keys: torch.Tensor
+    """(strips, keys): the slots that a strip attends to."""
+    distance: torch.Tensor
+    """(strips, length, keys): how far back each key is, or -1 if it is no ancestor."""
+    reads: torch.Tensor
+    """The new tokens whose logits are needed, counted across the strips."""
+    paths: Sequence[torch.Tensor]
+    """Each row's slots."""
+
+
+def lay_out(branches: Sequence[tuple[Row, int]], device: torch.device) -> Layout:
+    """Each row comes with the number of tokens that it shares with the one before."""
+    past = branches[0][1]
+    new = sum(len(row) - shared for row, shared in branches)
+    # Every strip has its own copy of its ancestors' keys, so deep trees get long strips.
+    strips = max(1, new // max(_STRIP, max(len(row) for row, _ in branches) // 4))
+    filler = -new % strips
+    tokens: Ids = []
+    depths, reads = list(range(past)), list[int]()
+    path, paths = np.arange(past), []
+    # For each slot, the first later one that does not descend from it.
+    until = np.full(past + new + filler, past + new)
+    for row, shared in branches:
+        start, end = past + len(tokens), past + len(tokens) + len(row) - shared
+        until[path[shared:]] = start
+        path = np.concatenate([path[:shared], np.arange(start, end)])
+        paths.append(path)
+        tokens += row.tokens[shared:]
+        depths += range(shared, len(row))
+        reads += range(len(tokens) - row.reads, len(tokens))
+    tokens += tokens[:1] * filler
+    depths += [0] * filler
+    until[past + new :] += np.arange(filler) + 1
+
+    depth, ends = torch.tensor(np.stack([depths, until]), device=device)
+    slots = torch.arange(len(depths), device=device)
+    queries = slots[past:].view(strips, -1)
+    needed = (slots <= queries[:, -1:]) & (ends > queries[:, :1])
+    # A strip that needs fewer keys than another is filled up with some that none of it sees.
+    keys = (~needed).byte().argsort(stable=True)[:, : int(needed.sum(1).max())]
+    query, key = queries[:, :, None], keys[:, None]
+    return Layout(
+        tokens=torch.tensor(tokens, device=device).view(strips, -1),
+        depths=depth[queries],
+        keys=keys,
+        distance=(depth[query] - depth[key]).masked_fill_((key > query) | (ends[key] <= query), -1),
+        reads=torch.tensor(reads, device=device),
+        paths=torch.split(torch.tensor(np.concatenate(paths), device=device), [*map(len, paths)]),
+    )
+
+
+class StripCache(DynamicCache):  # type: ignore[misc]
+    """Gathers the keys and values of all slots, and hands each strip those that it needs."""
+
+    def __init__(self, layout: Layout, before: Layers, past: int) -> None:
+        super().__init__()
+        self._keys, self._before, self._past = layout.keys, before, past
+        self.slots: Layers = []
+
+    def update(
+        self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any
+    ) -> tuple[torch.Tensor, ...]:
+        keys, values = (each.transpose(1, 2).flatten(0, 1) for each in (keys, values))
+        if self._past:
+            old_keys, old_values = self._before[layer]
+            keys = torch.cat([old_keys[: self._past], keys])
+            values = torch.cat([old_values[: self._past], values])
+        self.slots.append((keys, values))
+        return tuple(each.transpose(1, 2) for each in take((keys, values), self._keys))
+
+    def get_seq_length(self, layer_idx: int = 0) -> int:
+        return self._past
