@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pytest_edueval.core.errors import DataError as DataError
     from pytest_edueval.core.errors import DataUnavailable as DataUnavailable
     from pytest_edueval.core.errors import DataWarning as DataWarning
+    from pytest_edueval.core.errors import EduevalError as EduevalError
     from pytest_edueval.core.errors import EngineError as EngineError
     from pytest_edueval.core.errors import FatalEngineError as FatalEngineError
     from pytest_edueval.core.errors import PromptTooLong as PromptTooLong
@@ -32,9 +33,13 @@ if TYPE_CHECKING:
     from pytest_edueval.core.requests import Reply as Reply
     from pytest_edueval.core.requests import RoomRequest as RoomRequest
     from pytest_edueval.core.requests import Sampling as Sampling
+    from pytest_edueval.core.requests import Turn as Turn
     from pytest_edueval.engines import hf as hf
     from pytest_edueval.plugin.in_process import RunResult as RunResult
     from pytest_edueval.plugin.in_process import run as run
+    from pytest_edueval.results.gates import GateResult as GateResult
+    from pytest_edueval.results.scores import ScopeScores as ScopeScores
+    from pytest_edueval.scoring.grids import cell_matches as cell_matches
     from pytest_edueval.scoring.letters import extract_letter as extract_letter
     from pytest_edueval.scoring.numbers import extract_number as extract_number
     from pytest_edueval.scoring.overlap import bleu as bleu
@@ -45,17 +50,20 @@ _EXPORTS = {
     "core.benchmark": "Benchmark Task",
     "core.engine": "Engine",
     "core.errors": (
-        "DataError DataUnavailable DataWarning UsageError "
+        "EduevalError DataError DataUnavailable DataWarning UsageError "
         "EngineError FatalEngineError PromptTooLong"
     ),
     "core.items": "Attempt Item",
     "core.metrics": "Average Metric",
     "core.model": "FewShot Model",
     "core.requests": (
-        "GenerateRequest Message OptionScores OptionsRequest Reply RoomRequest Sampling"
+        "GenerateRequest Message OptionScores OptionsRequest Reply RoomRequest Sampling Turn"
     ),
     "engines": "hf",
     "plugin.in_process": "RunResult run",
+    "results.gates": "GateResult",
+    "results.scores": "ScopeScores",
+    "scoring.grids": "cell_matches",
     "scoring.letters": "extract_letter",
     "scoring.numbers": "extract_number",
     "scoring.overlap": "bleu f1 rouge_l",

@@ -12,6 +12,8 @@ from pytest_edueval.core.errors import FatalEngineError
 from pytest_edueval.core.model import Model
 from pytest_edueval.core.requests import Message, Reply
 
+__all__ = ["EngineConformance"]
+
 _OPTIONS = (" A", " B", " C")
 
 

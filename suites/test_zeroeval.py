@@ -2,8 +2,8 @@
 
 import pytest
 
+from pytest_edueval import cell_matches
 from pytest_edueval.benchmarks import alpaca_eval, crux, gsm, math_l5, mmlu_redux, zebra_grid
-from pytest_edueval.scoring.grids import cell_matches
 
 
 def measure_reasoning(attempt, record):

@@ -1,9 +1,12 @@
 """The manual's examples run, and its reference names everything that the code has.
 
 On a page, a block that starts with a file's name is written to that file, and the commands of
-`console` blocks run in order, in a project that `edueval init` could have made.
+`console` blocks run in order, in a project that `edueval init` could have made. Those of `sh`
+blocks need a real model, so they are run without it, as far as collecting their items.
 """
 
+import argparse
+import inspect
 import os
 import re
 import shlex
@@ -14,20 +17,28 @@ from pathlib import Path
 import pytest
 
 import pytest_edueval
-from pytest_edueval.benchmarks import built_in, questions
+from pytest_edueval import benchmarks
+from pytest_edueval.cli.main import build_parser
 from pytest_edueval.core.benchmark import outline_of
+from pytest_edueval.engines.api.settings import AnthropicSettings, OpenAiSettings
 from pytest_edueval.engines.huggingface.settings import HfSettings
+from pytest_edueval.engines.vllm.settings import VllmSettings
 from pytest_edueval.formats import formats_with
 from pytest_edueval.plugin.options import OPTIONS
-from tests.support.project import ROOT
+from tests.support.project import MMLU, REPLAY, ROOT, SAMPLE
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+MANUAL = "".join(page.read_text() for page in PAGES)
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 FILE_NAME = re.compile(r"# ([\w/.-]+\.(?:py|toml))\n")
 
 
 def name_of(page):
     return str(page.relative_to(ROOT))
+
+
+def is_named(word):
+    return re.search(rf"[`. ]{word}[`= \n]", MANUAL)
 
 
 def run_line(project, line):
@@ -55,6 +66,34 @@ def test_the_examples_run(project, page):
                 assert status == 0, f"{line}\n{output}"
 
 
+def commands_for_real_models():
+    for page in PAGES:
+        for language, text in BLOCK.findall(page.read_text()):
+            lines = re.findall(r"(?m)^pytest (.*)", text.replace("\\\n", ""))
+            for number, line in enumerate(lines if language == "sh" else ()):
+                yield pytest.param(line, id=f"{name_of(page)}-{number}")
+
+
+@pytest.mark.parametrize("line", list(commands_for_real_models()))
+def test_a_command_for_a_real_model_selects_items(project, line):
+    needs = r"(--edueval-(model|judge|gpus|rerun|data)[\w-]*|--tx|--dist|-n)[= ]+(\"[^\"]*\"|\S+)"
+    words = shlex.split(re.sub(needs, "", line.replace("quiz.xlsx", "fixtures/quiz.csv")), True)
+    result = project.pytester.runpytest(*words, SAMPLE, "--collect-only")
+    assert result.ret == 0, result.errlines
+
+
+@pytest.mark.parametrize("page", ["python-api", "hf"])
+def test_the_training_loop_examples_run(project, page):
+    from tests.support.models import byte_tokenizer, tiny_model
+
+    project.configure('data = "fixtures"\nselect = ["mmlu/astronomy"]')
+    blocks = BLOCK.findall((ROOT / f"docs/{page}.md").read_text())
+    [example] = [text for language, text in blocks if language == "python"]
+    names = {"model": tiny_model(), "tokenizer": byte_tokenizer()}
+    exec(example, names)
+    assert names["result"].passed
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere_and_options_exist(page):
     text = page.read_text()
@@ -68,17 +107,51 @@ def test_the_reference_has_every_option_and_public_name():
     options, api = ((ROOT / f"docs/{name}.md").read_text() for name in ("options", "python-api"))
     for option in OPTIONS:
         assert re.search(rf"`--edueval-{option.flag}\b.*`{option.key}`", options), option.flag
-    assert [name for name in pytest_edueval.__all__ if f"`{name}" not in api] == []
+    public = [*pytest_edueval.__all__, *benchmarks.__all__]
+    assert [name for name in public if not re.search(rf"`{name}[`(]", api)] == []
+
+
+def test_the_reference_gives_each_functions_signature():
+    api = (ROOT / "docs/python-api.md").read_text()
+    for name in pytest_edueval.__all__:
+        if inspect.isfunction(function := getattr(pytest_edueval, name)):
+            parameters = inspect.signature(function).parameters.values()
+            bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+            assert f"`{name}{bare}`".replace("'", '"') in api
+
+
+def test_the_manual_has_every_command_and_its_options():
+    def words(parser):
+        for action in parser._actions:
+            yield from (flag for flag in action.option_strings if flag.startswith("--"))
+            if isinstance(action, argparse._SubParsersAction):
+                for name, command in action.choices.items():
+                    yield name
+                    yield from words(command)
+
+    assert sorted({word for word in words(build_parser()) if not is_named(word)}) == []
+
+
+def test_the_reference_has_every_key_of_a_saved_run(project):
+    ran, page = project.run(MMLU, SAMPLE, REPLAY), (ROOT / "docs/saved-runs.md").read_text()
+    keys = {*ran.results, *ran.lines[0], *ran.results["benchmarks"]["mmlu"]}
+    assert sorted(key for key in keys if not re.search(f'[`"]{key}[`"]', page)) == []
+
+
+def test_the_suites_import_only_public_names():
+    for suite in ROOT.glob("suites/*.py"):
+        modules = set(re.findall(r"(?m)^(?:from|import) (pytest_edueval\S*)", suite.read_text()))
+        assert modules <= {"pytest_edueval", "pytest_edueval.benchmarks"}, suite.name
 
 
 def test_the_manual_has_every_setting_metric_format_and_page():
-    manual = "".join(page.read_text() for page in PAGES)
-    benchmarks = [*built_in(), questions(ROOT / "fixtures/quiz.csv")]
+    every = [*benchmarks.built_in(), benchmarks.questions(ROOT / "fixtures/quiz.csv")]
+    engines = [HfSettings(), VllmSettings(), OpenAiSettings(), AnthropicSettings()]
     names = {
-        *(key for each in (*benchmarks, HfSettings()) for key in each.settings()),
-        *(m.name for b in benchmarks for task in outline_of(b).tasks for m in task.metrics),
+        *(key for each in (*every, *engines) for key in each.settings()),
+        *(m.name for b in every for task in outline_of(b).tasks for m in task.metrics),
         *formats_with("export"),
     }
-    assert sorted(name for name in names if not re.search(rf"[`. ]{name}[`= \n]", manual)) == []
+    assert sorted(name for name in names if not is_named(name)) == []
     index = (ROOT / "README.md").read_text() + (ROOT / "docs/README.md").read_text()
     assert [page.name for page in PAGES if page.name not in index] == []

@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import metadata
+from typing import Any, NoReturn
 
 from pytest_edueval.cli import (
     cache,
@@ -38,17 +39,33 @@ _COMMANDS = (
     irt,
 )
 _FAILED, _USAGE_ERROR = 1, 4  # as pytest has them
+_BROKEN_PIPE = 141  # as a shell has it
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+class _Parser(argparse.ArgumentParser):
+    """It takes no abbreviations, which the next new option could make ambiguous."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        self.exit(_USAGE_ERROR, f"{self.prog}: {message}\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
         prog="edueval", description="Everything around a run. To run a benchmark, use pytest."
     )
     parser.add_argument("--version", action="version", version=metadata.version("pytest-edueval"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in _COMMANDS:
         command.add_parser(commands.add_parser).set_defaults(run=command.run)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_note
@@ -56,8 +73,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except EduevalError as error:
         print(printable(f"edueval: {error}"), file=sys.stderr)
         return _USAGE_ERROR if isinstance(error, UsageError) else _FAILED
-    except BrokenPipeError:
-        return 0
+    except BrokenPipeError:  # never 0: the lines that nobody read may have been a failed gate
+        return _BROKEN_PIPE
 
 
 def _show_note(message: Warning | str, *_: object, **__: object) -> None:

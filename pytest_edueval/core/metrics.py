@@ -44,6 +44,7 @@ class Average:
 
     scope: str
     parts: tuple[tuple[str, str], ...]
+    _: KW_ONLY
     name: str = "average"
 
 

@@ -50,6 +50,7 @@ class Model:
     def __init__(
         self,
         engine: Engine,
+        *,
         sampling: Sampling = _DEFAULTS,
         system: str | None = None,
         origin: Origin | None = None,
@@ -93,7 +94,7 @@ class Model:
         turn, origin = self._next_turn()
         settings = self._settings(sampling, turn)
         for form, dropped, shortest in self._forms(prompt):
-            request = GenerateRequest(form, settings, origin, usable)
+            request = GenerateRequest(form, settings, origin=origin, usable=usable)
             try:
                 answer = await _call(self._engine.generate, request)
             except PromptTooLong:
@@ -114,7 +115,7 @@ class Model:
         options = tuple(options)
         turn, origin = self._next_turn()
         for form, dropped, shortest in self._forms(prompt):
-            request = OptionsRequest(form, options, origin)
+            request = OptionsRequest(form, options, origin=origin)
             try:
                 scores = as_scores(await _call(self._engine.score_options, request), options)
             except PromptTooLong:
@@ -127,7 +128,7 @@ class Model:
 
     async def room(self, prompt: str | Sequence[Message]) -> int | None:
         """The tokens left in the window after a prompt, below 0 if it overflows. None: unknown."""
-        request = RoomRequest(self._complete(prompt), self._origin)
+        request = RoomRequest(self._complete(prompt), origin=self._origin)
         room: int | None = await _call(self._engine.room, request)
         return room
 

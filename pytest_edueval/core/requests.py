@@ -42,8 +42,8 @@ class Origin:
 class GenerateRequest:
     prompt: Prompt
     sampling: Sampling = Sampling()
-    origin: Origin | None = field(default=None, compare=False)
-    usable: Callable[["Reply"], bool] | None = field(default=None, compare=False)
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
+    usable: Callable[["Reply"], bool] | None = field(default=None, compare=False, kw_only=True)
     """A reply that fails this will make its item an error, so it must not be cached."""
 
 
@@ -51,7 +51,7 @@ class GenerateRequest:
 class OptionsRequest:
     prompt: Prompt
     options: tuple[str, ...]
-    origin: Origin | None = field(default=None, compare=False)
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ class RoomRequest:
     """How many tokens does the context window hold after this prompt?"""
 
     prompt: Prompt
-    origin: Origin | None = field(default=None, compare=False)
+    origin: Origin | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,12 +52,14 @@ async def solve(case: Case, engine: Engine, seed: int, judge: Engine | None = No
     origin = Origin(key.benchmark, key.id, key.sample)
     judging = None
     if judge:
-        judging = Model(judge, Sampling(seed=seed), None, replace(origin, judging=True))
+        judging = Model(judge, sampling=Sampling(seed=seed), origin=replace(origin, judging=True))
     if "system" in benchmark.idle_settings():
-        model = Model(engine, Sampling(seed=seed), None, origin, judging)
+        model = Model(engine, sampling=Sampling(seed=seed), origin=origin, judge=judging)
     else:
         sampling = replace(benchmark.sampling, seed=seed)
-        model = Model(engine, sampling, benchmark.system, origin, judging)
+        model = Model(
+            engine, sampling=sampling, system=benchmark.system, origin=origin, judge=judging
+        )
     try:
         attempt = await benchmark.solve(case.item, model)
     except EngineError as error:

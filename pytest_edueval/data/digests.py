@@ -68,4 +68,4 @@ def _read_digest(path: Path, size: int) -> str:
 def _version(path: Path, stat: os.stat_result) -> str:
     # Programs can set a file's mtime back, but not its ctime.
     times = (stat.st_mtime_ns, stat.st_ctime_ns)
-    return fingerprint(path.resolve(), stat.st_ino, stat.st_size, times)
+    return fingerprint(path.resolve(), stat.st_ino, stat.st_size, times, _PIECE_BYTES)

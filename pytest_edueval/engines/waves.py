@@ -3,11 +3,11 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from itertools import takewhile
+from itertools import count, takewhile
 from queue import SimpleQueue
 from typing import Any
 
@@ -22,11 +22,13 @@ from pytest_edueval.core.requests import (
 
 Request = GenerateRequest | OptionsRequest | RoomRequest
 Answer = Reply | OptionScores | int | Exception | None
+Requests = Mapping[int, Request]
 Answers = Iterator[tuple[int, Answer]]
-"""Each with its request's position in the wave, as they finish."""
+"""Each with its request's number, as they finish."""
 Fits = Callable[[Request], bool]
 
 _Waiting = tuple[Request, asyncio.Future[Any]]
+_Unanswered = dict[int, asyncio.Future[Any]]
 _Call = tuple[Callable[[], object], Future[Any]]
 # Turns of the loop from one answer to the next request: enough for a few nested coroutines.
 _QUIET_TURNS = 12
@@ -34,11 +36,11 @@ _QUIET_TURNS = 12
 
 @dataclass(frozen=True)
 class Wave:
-    requests: Sequence[Request]
+    requests: Requests
     stop: threading.Event
     """Once it is set, nobody waits for the answers any more."""
-    extend: Callable[[Fits], list[tuple[int, Request]]]
-    """Take in what has been asked since, with positions, up to the first that does not fit."""
+    extend: Callable[[Fits], Requests]
+    """Take in what has been asked since, up to the first that does not fit."""
 
 
 class Waves:
@@ -50,6 +52,7 @@ class Waves:
     def __init__(self, serve: Callable[[Wave], Answers]) -> None:
         self._serve = serve
         self._waiting: list[_Waiting] = []
+        self._numbers = count()
         self._driver: asyncio.Task[None] | None = None
         self._stop = threading.Event()
         self._calls: SimpleQueue[_Call | None] | None = None
@@ -88,14 +91,14 @@ class Waves:
     async def _drive(self) -> None:
         loop = asyncio.get_running_loop()
         while await self._gather():
-            wave = [waiting for waiting in self._waiting if not waiting[1].done()]
-            self._waiting = []
+            wave: _Unanswered = {}
+            requests = self._admit(wave, lambda _: True)
             failure: BaseException | None = None
             if wave and not self._stop.is_set():
                 [failure] = await asyncio.gather(
-                    self.call(partial(self._run, wave, loop)), return_exceptions=True
+                    self.call(partial(self._run, wave, requests, loop)), return_exceptions=True
                 )
-            for _, future in wave:
+            for future in wave.values():
                 _answer(future, failure or RuntimeError("the engine was closed"))
 
     async def _gather(self) -> int:
@@ -107,21 +110,25 @@ class Waves:
                 await asyncio.sleep(0)
         return seen
 
-    async def _extend(self, wave: list[_Waiting], fits: Fits) -> list[tuple[int, Request]]:
-        await self._gather()
+    def _admit(self, wave: _Unanswered, fits: Fits) -> Requests:
         joining = list(takewhile(lambda waiting: fits(waiting[0]), self._waiting))
         del self._waiting[: len(joining)]
-        first = len(wave)
-        wave += [waiting for waiting in joining if not waiting[1].done()]
-        return list(enumerate((request for request, _ in wave[first:]), first))
+        live = {next(self._numbers): waiting for waiting in joining if not waiting[1].done()}
+        wave.update((number, future) for number, (_, future) in live.items())
+        return {number: request for number, (request, _) in live.items()}
 
-    def _run(self, wave: list[_Waiting], loop: asyncio.AbstractEventLoop) -> None:
-        def extend(fits: Fits) -> list[tuple[int, Request]]:
-            return background.wait_for(self._extend(wave, fits))
+    def _run(self, wave: _Unanswered, requests: Requests, loop: asyncio.AbstractEventLoop) -> None:
+        async def later(fits: Fits) -> Requests:
+            await self._gather()
+            return self._admit(wave, fits)
 
-        requests = [request for request, _ in wave]
-        for position, answer in self._serve(Wave(requests, self._stop, extend)):
-            loop.call_soon_threadsafe(_answer, wave[position][1], answer)
+        def extend(fits: Fits) -> Requests:
+            return background.wait_for(later(fits))
+
+        for number, answer in self._serve(Wave(requests, self._stop, extend)):
+            # A wave that is extended can last the whole run, so it lets go of what it has answered.
+            if future := wave.pop(number, None):
+                loop.call_soon_threadsafe(_answer, future, answer)
 
 
 def _work(calls: SimpleQueue[_Call | None]) -> None:

@@ -34,6 +34,7 @@ class _Progress:
     scores: dict[str, float] = field(default_factory=dict)
     outcome: Outcome | None = None
     error: str | None = None
+    keywords: object = None
 
 
 _PROGRESS = pytest.StashKey[_Progress]()
@@ -96,7 +97,8 @@ class Executor:
 
         return record
 
-    @pytest.hookimpl(wrapper=True)
+    # Innermost, so that the wait for an attempt is captured and timed like any fixture's.
+    @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
         if not (test := item.stash.get(TEST, None)):
@@ -130,6 +132,10 @@ class Executor:
             call.excinfo = raised = None
             progress.outcome = progress.outcome or _unanswered(progress.attempt) or Outcome.WRONG
         report = yield
+        # pytest keeps an item's three reports to the end, and these are the largest part of each.
+        if progress.keywords == report.keywords:
+            vars(report)["keywords"] = progress.keywords
+        progress.keywords = report.keywords
         if raised is not None and not isinstance(raised, _SKIPS):
             progress.outcome, progress.error = Outcome.ERROR, progress.error or _cause(raised)
             _force(report, "failed")

@@ -36,6 +36,19 @@ def attempt(attempt):
     assert set(project.run("test_numbers.py").outcomes.values()) == {"right"}
 
 
+def test_what_a_later_items_solve_prints_is_captured(project):
+    body = """
+        if n == 5:
+            await asyncio.sleep(0.5)
+            print("a warning from the engine")
+            raise RuntimeError("broken")
+        return str(n)
+    """
+    project.script(body, concurrency=1)
+    text = project.run("test_numbers.py", process=True).text
+    assert text.index("Captured stdout") < text.index("a warning from the engine\n")
+
+
 def test_setup_show_lists_the_fixtures_of_every_item(project):
     project.script()
     assert project.run("test_numbers.py", "--setup-show").text.count("SETUP    F attempt") == 10

@@ -1,5 +1,6 @@
 """Attention: the tuned path's masks, and which kernel applies them."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import torch
 from torch.backends import cuda
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface
+from transformers import AttentionInterface, AttentionMaskInterface
 
 from pytest_edueval.engines.huggingface.architecture import Architecture
 
 _GROUPED = "edueval_grouped"
+_switching = threading.Lock()
+_switched_from: list[bool] = []
 
 
 def masks(distance: torch.Tensor, dtype: torch.dtype, architecture: Architecture) -> Any:
@@ -32,25 +35,31 @@ def masks(distance: torch.Tensor, dtype: torch.dtype, architecture: Architecture
 
 @contextmanager
 def without_cudnn_attention() -> Iterator[None]:
-    """cuDNN makes a plan for each new shape, which takes longer than the pass that needs it."""
-    enabled = cuda.cudnn_sdp_enabled()  # type: ignore[no-untyped-call]
-    cuda.enable_cudnn_sdp(False)
+    """cuDNN makes a plan for each new shape, which takes longer than the pass that needs it.
+
+    The switch is the process's, and a model and its judge run on a thread each.
+    """
+    with _switching:
+        _switched_from.append(cuda.cudnn_sdp_enabled())  # type: ignore[no-untyped-call]
+        cuda.enable_cudnn_sdp(False)
     try:
         yield
     finally:
-        cuda.enable_cudnn_sdp(enabled)
+        with _switching:
+            cuda.enable_cudnn_sdp(_switched_from.pop())
 
 
 @contextmanager
 def grouped_attention(model: Any) -> Iterator[None]:
     """Stands in for `sdpa`. A model that was loaded with eager attention keeps it."""
-    config, own = model.config, model.config._attn_implementation
-    if own == "sdpa":
-        config._attn_implementation = _GROUPED
+    if model.config._attn_implementation != "sdpa":
+        yield
+        return
+    model.config._attn_implementation = _GROUPED
     try:
         yield
     finally:
-        config._attn_implementation = own
+        model.config._attn_implementation = "sdpa"
 
 
 def _attend(
@@ -58,21 +67,23 @@ def _attend(
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    attention_mask: torch.Tensor,
-    scaling: float | None = None,
-    **_: Any,
-) -> tuple[torch.Tensor, None]:
+    attention_mask: torch.Tensor | None,
+    **settings: Any,
+) -> Any:
     """Heads that share their keys go in as one head with more queries.
 
     Given a mask, transformers' own function copies the keys and values for each of those heads.
     """
+    if attention_mask is None or settings.get("dropout"):  # a lent model's owner is calling it
+        return AttentionInterface()["sdpa"](module, query, key, value, attention_mask, **settings)
     rows, heads, length, size = query.shape
     group = heads // key.shape[1]
     mask = attention_mask[:, :, None].expand(-1, -1, group, -1, -1).flatten(2, 3)
     query = query.reshape(rows, -1, group * length, size)
-    output = scaled_dot_product_attention(query, key, value, mask, scale=scaling)
+    output = scaled_dot_product_attention(query, key, value, mask, scale=settings.get("scaling"))
     by_token = output.reshape(rows, -1, group, length, value.shape[-1]).permute(0, 3, 1, 2, 4)
     return by_token.flatten(2, 3).contiguous(), None
 
 
 AttentionInterface.register(_GROUPED, _attend)
+AttentionMaskInterface.register(_GROUPED, AttentionMaskInterface()["sdpa"])

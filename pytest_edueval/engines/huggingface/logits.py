@@ -1,6 +1,7 @@
 """What scoring reads from a model's output."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -70,6 +71,17 @@ def read_scores(rows: Sequence[Row], logits: torch.Tensor) -> list[dict[int, flo
 
 
 @contextmanager
+def head_only_at(model: Any, reads: torch.Tensor) -> Iterator[None]:
+    """Compute logits for these tokens alone, counted across the batch, and as one row."""
+
+    def select(_: Any, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
+        return inputs[0].flatten(0, 1)[None, reads.to(inputs[0].device)]
+
+    with model.get_output_embeddings().register_forward_pre_hook(_on_this_thread(select)):
+        yield
+
+
+@contextmanager
 def precise_head(model: Any, rows: Sequence[Row]) -> Iterator[None]:
     """Compute the options' logits in float32. Rounded to 16 bits, close options would tie."""
     head = model.get_output_embeddings()
@@ -86,5 +98,11 @@ def precise_head(model: Any, rows: Sequence[Row]) -> Iterator[None]:
         logits[..., wanted] = exact.to(logits.device)
         return logits
 
-    with head.register_forward_hook(refine):
+    with head.register_forward_hook(_on_this_thread(refine)):
         yield
+
+
+def _on_this_thread(hook: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor | None]:
+    """A test may call a lent model while the engine is working ahead."""
+    thread = threading.get_ident()
+    return lambda *arguments: hook(*arguments) if threading.get_ident() == thread else None

@@ -17,6 +17,7 @@ from pytest_edueval.engines.huggingface.attention import masks
 from pytest_edueval.engines.huggingface.layout import StripCache, lay_out
 from pytest_edueval.engines.huggingface.logits import (
     Row,
+    head_only_at,
     precise_head,
     read_scores,
     require_numbers,
@@ -67,11 +68,7 @@ class PrefixTree:
         past = branches[0][1]
         layout = lay_out(branches, self._model.device)
         cache = StripCache(layout, self._layers, past)
-
-        def only_reads(_: Any, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
-            return inputs[0].flatten(0, 1)[None, layout.reads.to(inputs[0].device)]
-
-        with self._model.get_output_embeddings().register_forward_pre_hook(only_reads):
+        with head_only_at(self._model, layout.reads):
             logits = self._model(
                 input_ids=layout.tokens,
                 position_ids=layout.depths,

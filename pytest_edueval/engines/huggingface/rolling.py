@@ -44,7 +44,8 @@ class RollingBatch:
         self._slots = Slots()
         self._waiting: deque[Stream] = deque()
         self._active: list[Stream] = []  # in the order of their rows
-        self._suspects, self._trusted_tokens = math.inf, self._budget.tokens
+        self._suspects, self._accused = math.inf, set[Stream]()
+        self._trusted_tokens = self._budget.tokens, self._reading.tokens
 
     @property
     def has_queue(self) -> bool:
@@ -66,7 +67,9 @@ class RollingBatch:
                         self._step()
                     finished = self._retire()
             except Exception as error:  # a model may raise anything
-                finished, entering = self._back_off(error), 0
+                finished, entering = self._back_off(error, reading=bool(entering)), 0
+            if self._suspects < math.inf:
+                self._acquit([stream for stream, _ in finished])
             yield from finished
 
     def _vacancies(self) -> int:
@@ -132,15 +135,24 @@ class RollingBatch:
                     self._active[row] = last
         return finished
 
-    def _back_off(self, error: Exception) -> Finished:
+    def _acquit(self, finished: Sequence[Stream]) -> None:
+        """The batch may grow again once all that were in it when it failed have ended."""
+        self._accused.difference_update(finished)
+        if not self._accused:
+            self._suspects = math.inf
+
+    def _back_off(self, error: Exception, *, reading: bool) -> Finished:
         """Start over with half as many streams, until one alone is to blame."""
         streams, self._active, self._slots = self._active, [], Slots()
         if len(streams) == 1:
-            # The budget was not at fault, after all.
-            self._suspects, self._budget.tokens = math.inf, self._trusted_tokens
+            # The budgets were not at fault, after all.
+            self._suspects = math.inf
+            self._budget.tokens, self._reading.tokens = self._trusted_tokens
             return [(streams[0], blame(error, len(streams[0])))]
-        self._suspects = len(streams) // 2
+        self._suspects, self._accused = len(streams) // 2, set(streams)
         if is_out_of_memory(error):
+            if reading:
+                self._reading.tokens /= 2
             held = len(streams) * (max(map(len, streams)) + 3 * GROWTH)
             self._budget.tokens = min(self._budget.tokens, held // 2)
         self._waiting.extendleft(stream for stream in reversed(streams) if not stream.done)

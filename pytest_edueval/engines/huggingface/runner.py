@@ -1,7 +1,7 @@
 """A loaded model, serving one wave of requests at a time."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -22,7 +22,7 @@ from pytest_edueval.engines.huggingface.rolling import RollingBatch
 from pytest_edueval.engines.huggingface.settings import HfSettings
 from pytest_edueval.engines.huggingface.shelf import Shelf
 from pytest_edueval.engines.tokens import Codec, Scoring
-from pytest_edueval.engines.waves import Answers, Request, Wave
+from pytest_edueval.engines.waves import Answers, Request, Requests, Wave
 
 
 class Runner:
@@ -48,18 +48,18 @@ class Runner:
     def serve(self, wave: Wave) -> Answers:
         scorings: dict[int, Scoring] = {}
         generations: list[Job] = []
-        yield from self._encode(enumerate(wave.requests), scorings, generations)
+        yield from self._encode(wave.requests, scorings, generations)
         yield from self._score(scorings, wave.stop)
         yield from (self._roll if self._packs else self._generate)(generations, wave)
 
     def _encode(
         self,
-        requests: Iterable[tuple[int, Request]],
+        requests: Requests,
         scorings: dict[int, Scoring],
         generations: list[Job],
     ) -> Answers:
         """Sort requests into `scorings` and `generations`, and answer those that need no more."""
-        for position, request in requests:
+        for position, request in requests.items():
             try:
                 if isinstance(request, OptionsRequest):
                     scorings[position] = self._codec.for_scoring(request)

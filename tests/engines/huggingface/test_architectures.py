@@ -2,6 +2,7 @@
 
 import math
 import random
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from unittest import mock
 
@@ -217,6 +218,24 @@ def test_a_lent_model_and_torch_get_their_attention_settings_back():
     assert during == [False]
     assert torch.backends.cuda.cudnn_sdp_enabled()
     assert model.config._attn_implementation == "sdpa"
+
+
+def test_its_owner_may_call_a_lent_model_in_the_middle_of_a_pass():
+    model, found = tiny_model(), []
+    ids = torch.tensor([[5, 6, 7], [8, 9, 10]])
+    masks = None, torch.tensor([[0, 1, 1], [1, 1, 1]])
+
+    def call():
+        return [model(ids, attention_mask=mask).logits[:, 1:] for mask in masks]
+
+    def interrupt(seen):
+        if seen is not ids:
+            with ThreadPoolExecutor() as owner:
+                found.extend(owner.submit(call).result())
+
+    watch(model, interrupt)
+    hf(model, numbered_tokenizer()).choose("t5 t6", [" t7"])
+    torch.testing.assert_close(found, call())
 
 
 def test_a_long_prompt_is_read_in_pieces():

@@ -202,6 +202,20 @@ def test_a_request_that_cannot_join_is_not_overtaken_for_ever():
     assert finished[0] == "scorer"
 
 
+def test_a_batch_grows_again_after_a_passing_fault():
+    model, faults = tiny_model(), [RuntimeError("a hiccup")]
+
+    def fail_once(ids):
+        if faults:
+            raise faults.pop()
+
+    shapes = watch(model, fail_once)
+    calls = [(f"t{n} t4",) for n in range(10, 22)]
+    engine = hf(model, numbered_tokenizer(), batch_size=4)
+    assert all(reply.text for reply in together(engine, "generate", calls, max_tokens=2))
+    assert [rows for rows, width in shapes if width == 1] == [2, 2, 4, 4]
+
+
 def test_replies_that_outgrow_memory_take_turns(monkeypatch):
     model = tiny_model(eos_token_id=None)
     calls = [(f"t{n}", {"max_tokens": 170, "temperature": 0.3, "seed": n}) for n in (5, 6)]
