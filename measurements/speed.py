@@ -30,12 +30,15 @@ def main() -> None:
     parser.add_argument("--data", required=True, help="as for --edueval-data")
     parser.add_argument("--lm-eval", default="lm_eval", help="the lm_eval program")
     parser.add_argument("--vllm-venv", type=Path, help="has vLLM, lm-eval and this package")
+    parser.add_argument("--items", help="a sample of this many, for the comparisons with lm-eval")
     parser.add_argument("--only", nargs="+", choices=COMPARISONS, default=list(COMPARISONS))
     args = parser.parse_args()
     for name in args.only:
         target, line = COMPARISONS[name]
         print(f"\n{name} (target: {target})", flush=True)
         script, *options = line.split()
+        if script == _PEER and args.items:
+            options.append(f"--items={args.items}")
         if name == "vllm":
             if not args.vllm_venv:
                 print("not run: it needs --vllm-venv")

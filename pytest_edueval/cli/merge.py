@@ -15,7 +15,7 @@ from pytest_edueval.report.closing import closing_lines
 from pytest_edueval.report.publishing import publish
 from pytest_edueval.results.gates import parse_gate, resolve_gate
 from pytest_edueval.results.loading import SavedRun, load_run
-from pytest_edueval.results.run import Manifest, Run
+from pytest_edueval.results.run import GATES_WAIVED, Manifest, Run
 from pytest_edueval.results.saved import RunWriter
 from pytest_edueval.results.shards import check_complete_set, models_of, read_shard
 
@@ -26,6 +26,9 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--gate", action="append", default=[], help="one more gate; repeatable")
     parser.add_argument("--baseline", metavar="RUN", help="default: the one the shards were given")
+    parser.add_argument(
+        "--require-complete", action="store_true", help="fail without a gate, or on a partial one"
+    )
     parser.add_argument("--html", type=Path, metavar="FILE", help="write the report page")
     return parser
 
@@ -73,8 +76,15 @@ def _with_options(manifest: Manifest, options: Namespace) -> Manifest:
     scopes, gates = scopes_of(manifest.outlines), {gate.text: gate for gate in manifest.gates}
     for text in options.gate:
         gates |= {each.text: each for each in resolve_gate(parse_gate(text, required=True), scopes)}
-    baseline = options.baseline or manifest.baseline
-    return replace(manifest, gates=tuple(gates.values()), baseline=baseline)
+    if options.require_complete and not gates:
+        raise UsageError("--require-complete needs a gate, and the shards were given none.")
+    return replace(
+        manifest,
+        gates=tuple(gates.values()),
+        baseline=options.baseline or manifest.baseline,
+        require_complete=options.require_complete or manifest.require_complete,
+        notes=tuple(note for note in manifest.notes if not (gates and note == GATES_WAIVED)),
+    )
 
 
 def _empty_run(parts: Sequence[SavedRun], manifest: Manifest) -> Run:

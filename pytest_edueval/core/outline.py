@@ -55,6 +55,12 @@ class Outline:
     test: str = ""
     """A fingerprint of the test function's code."""
 
+    @property
+    def size(self) -> int | None:
+        """How many items its tasks declare, if all of them do."""
+        sizes = [task.size for task in self.tasks if task.size is not None]
+        return sum(sizes) if len(sizes) == len(self.tasks) else None
+
     def task_scope(self, task: str) -> str:
         """A benchmark that is all one task has no scope below its own."""
         return self.name if task == self.name and len(self.tasks) == 1 else f"{self.name}/{task}"

@@ -42,7 +42,12 @@ PathOrName = Annotated[str, AfterValidator(_locate)]
 class Settings:
     """An immutable object whose annotated class attributes are its settings and their defaults."""
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, *stray: Any, **values: Any) -> None:
+        if stray:  # as pytest passes the test, to a class that stands alone in a marker
+            raise UsageError(
+                f"{type(self).__name__} takes its settings by name. In a marker, call it, as in "
+                f"evaluate({type(self).__name__}())."
+            )
         self._apply(values)
         for key in _hints(type(self)):
             if not hasattr(self, key):

@@ -102,7 +102,10 @@ class Waves:
                 _answer(future, failure or RuntimeError("the engine was closed"))
 
     async def _gather(self) -> int:
-        """Let every solver that can make a request make it. So waves do not depend on timing."""
+        """Let every solver that can make a request make it.
+
+        So waves do not depend on timing, unless a solver waits for something besides the model.
+        """
         seen = -1
         while seen != len(self._waiting):
             seen = len(self._waiting)

@@ -152,7 +152,10 @@ class Collector:
             outline = replace(
                 outline_of(benchmark, self.data), test=code_fingerprint(metafunc.function)
             )
-            suites.append(Suite(nodeid, benchmark, _graded(outline) if only_grades else outline))
+            outline = _graded(outline) if only_grades else outline
+            is_built_in = type(benchmark) in map(type, built_in())
+            published = outline_of(benchmark).size if is_built_in and self.data else None
+            suites.append(Suite(nodeid, benchmark, outline, published))
             self.suites[benchmark.name] = suites[-1]
         return suites
 

@@ -20,6 +20,11 @@ def check_options(configuration: Configuration) -> None:
         raise UsageError("--edueval-early-stop needs a gate to settle.")
     if configuration.get("shard") and (adaptive or "early_stop" in typed):
         raise UsageError("a shard sees a part of the answers, so it cannot stop early or adapt.")
+    if "require_complete" in typed and (waiver := {"no_gates", "rerun"} & typed.keys()):
+        flag = min(waiver).replace("_", "-")
+        raise UsageError(
+            f"--edueval-require-complete needs gates, and --edueval-{flag} drops them."
+        )
     ungated = not configuration.has_gates and configuration.judges_gates
     if "require_complete" in typed and ungated and not configuration.get("shard"):
         why = (

@@ -12,7 +12,7 @@ from pytest_edueval.plugin.models import NO_MODEL, Models, engine_override
 from pytest_edueval.plugin.plans import check_options
 from pytest_edueval.plugin.selection import Selection
 from pytest_edueval.plugin.validation import Validator
-from pytest_edueval.results.run import Manifest
+from pytest_edueval.results.run import GATES_WAIVED, Manifest
 from pytest_edueval.results.shards import Shard, parse_shard
 
 FROM_FIXTURE = ModelInfo("edueval_engine")
@@ -62,7 +62,7 @@ def prepare(
             "command again: finished answers are cached"
         )
     if selection.keys and configuration.has_gates and not configuration.judges_gates:
-        selection.notes.append("no gate was judged, as the options asked")
+        selection.notes.append(GATES_WAIVED)
 
     suites = selection.running(collector.suites.values())
     notes = [note for suite in suites for note in suite.notes()]

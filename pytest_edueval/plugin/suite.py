@@ -17,6 +17,8 @@ class Suite:
     benchmark: Benchmark
     outline: Outline
     """As declared. `loaded_outline` adds what the data says."""
+    published: int | None = None
+    """How many items a built-in benchmark has, whatever the data folder holds."""
     fingerprints: dict[str, str] = field(default_factory=dict)
     _items: dict[str, list[Item]] = field(default_factory=dict)
     _left_out: dict[str, str] = field(default_factory=dict)
@@ -66,6 +68,10 @@ class Suite:
 
     def notes(self) -> list[str]:
         outline, notes = self.outline, list(self._warnings)
+        if self.published and (size := outline.size) is not None and size < self.published:
+            notes.append(
+                f"the data folder has only {size:,} of {outline.name}'s {self.published:,} items"
+            )
         odd = [
             f"{outline.task_scope(task.name)} has {len(self._items[task.name]):,} of {task.size:,}"
             for task in outline.tasks

@@ -59,6 +59,10 @@ def _slip(node: ast.AST) -> str | None:
         return f"compares `{ast.unparse(node)}`, but asserts nothing of it"
     if isinstance(node, ast.Assert) and isinstance(node.test, ast.Tuple) and node.test.elts:
         return "asserts a tuple, which is always true"
+    if isinstance(node, ast.Assert) and node.msg:
+        sides = {ast.unparse(side).rpartition(".")[2] for side in (node.test, node.msg)}
+        if sides == {"answer", "target"}:
+            return f"has a comma for == in `{ast.unparse(node)}`"
     return None
 
 

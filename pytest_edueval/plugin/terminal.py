@@ -14,7 +14,7 @@ from pytest_edueval.plugin.recording import Recorder
 from pytest_edueval.report.closing import closing_lines
 from pytest_edueval.report.detail import item_detail
 from pytest_edueval.report.progress import Bar, LogLines, Tally
-from pytest_edueval.report.text import printable
+from pytest_edueval.report.text import counted, printable
 from pytest_edueval.results.lines import Line
 
 _COLOURS = {"right": "green", "scored": "green"}
@@ -80,7 +80,7 @@ class Terminal:
         ):
             reporter.write_line(text)
         if recorder.cached:
-            reporter.write_line(f"{recorder.cached:,} answers came from the cache")
+            reporter.write_line(f"{counted(recorder.cached, 'answer')} came from the cache")
         if recorder.failure:
             reporter.write_line(printable(str(recorder.failure)), red=True)
         elif recorder.folder:

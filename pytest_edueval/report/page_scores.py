@@ -68,7 +68,7 @@ class Reading:
         if (found := self.difference) is None:
             return ""
         p = p_text(found.p_two_sided)
-        return change_interval_text(found, self.metric) + (p and f", p {p}")
+        return change_interval_text(found, self.metric) + (p and f", two-sided p {p}")
 
     @property
     def marks(self) -> tuple[float | None, ...]:
@@ -102,6 +102,8 @@ class Panel:
 class Tile:
     reading: Reading
     outcomes: Sequence[tuple[str, int]]
+    part: str
+    """How much of the scope ran, unless all of it did."""
 
 
 def tiles_of(run: SavedRun, comparison: Comparison | None) -> Iterator[Tile]:
@@ -109,7 +111,9 @@ def tiles_of(run: SavedRun, comparison: Comparison | None) -> Iterator[Tile]:
         if name := headline(scope, run.scores[scope.name].metrics):
             counts = Counter(r.outcome for key, r in run.records.items() if key[:2] in scope.tasks)
             outcomes = [(each.value, counts[each]) for each in Outcome if counts[each]]
-            yield Tile(_reading(run, comparison, scope, name), outcomes)
+            ran, total = run.scores[scope.name].n, run.scores[scope.name].total
+            part = f"on {ran:,} of {total:,} items" if total and ran < total else ""
+            yield Tile(_reading(run, comparison, scope, name), outcomes, part)
 
 
 def leading_scopes(run: SavedRun) -> list[Scope]:

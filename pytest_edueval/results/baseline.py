@@ -82,6 +82,8 @@ class Baseline:
                 f"every output equals the baseline's ({len(same):,} of them), though the weights "
                 "differ. Check that the new weights, or the adapter, were loaded"
             )
+        if all(weights) and weights[0] == weights[1]:
+            notes.append("the baseline is of this very model. Check that the new one was named")
         return notes
 
     def _gaps(self, needed: Sequence[Key], drops: Sequence[Gate]) -> Iterator[str]:
@@ -126,5 +128,6 @@ def _refuse_drops(
         if gate.drop and (live or gate.required):
             text = gate.on(gate.glob).text if gate.glob else gate.text
             raise UsageError(
-                f"gate {text!r} needs a baseline: name one with --edueval-baseline. {_RECORD}"
+                f"gate {text!r} needs a baseline: name one with --edueval-baseline (for merge, "
+                f"--baseline). {_RECORD}"
             )

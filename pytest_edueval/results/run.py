@@ -26,6 +26,7 @@ from pytest_edueval.results.setups import Setup
 
 Status = Literal["running", "finished", "stopped", "interrupted"]
 _PACKAGES = ("pytest-edueval", "pytest", "torch", "transformers", "vllm", "openai", "anthropic")
+GATES_WAIVED = "no gate was judged, as the options asked"
 _MOST_CUT_OFF = 0.05
 _UNBIASED = (NO_ANSWER.name, CUT_OFF.name)
 
@@ -217,9 +218,10 @@ class Run:
         ]
         notes += idle_gates(self.gates, self.scopes)
         if (cut := self.totals["cut_off"]) > _MOST_CUT_OFF * (replies := self.totals["replies"]):
+            [name, *others] = (outline.name for outline in self.manifest.outlines)
             notes.append(
                 f"{cut:,} of {replies:,} replies ({cut / replies:.0%}) were cut off at the token "
-                "limit. Raise it with --edueval-set BENCHMARK.max_tokens=N"
+                f"limit. Raise it with --edueval-set {'BENCHMARK' if others else name}.max_tokens=N"
             )
         if dropped := self.totals["dropped_examples"]:
             notes.append(f"{dropped:,} items had examples dropped to fit the model's window")

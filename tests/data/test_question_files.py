@@ -271,6 +271,23 @@ def test_a_workbooks_cells_are_read_as_shown(read):
     assert read(book, ".xlsx")[0][3] == ("0.3", "25%", "1/3", "007", "1969-07-20", "TRUE")
 
 
+@pytest.mark.parametrize(
+    ("value", "form", "shown"),
+    [
+        (1 / 3, "0.00", "0.33"),
+        (4000 / 3, "#,##0", "1333"),
+        (2 / 3, "0.0%", "66.7%"),
+        (0.125, "0.00", "0.125"),
+        (1 / 3, "General", "0.333333333333333"),
+        (1 / 3, "0.00E+00", "0.333333333333333"),
+    ],
+)
+def test_an_endless_fraction_has_the_digits_that_its_cell_shows(read, value, form, shown):
+    book = workbook(Quiz=[["question", "A", "B", "answer"], ["?", value, "x", "A"]])
+    book["Quiz"]["B2"].number_format = form
+    assert read(book, ".xlsx")[0][3] == (shown, "x")
+
+
 def test_a_merged_subject_holds_for_each_of_its_rows(read):
     book = workbook(Quiz=[["subject", "question", "answer"], ["Art", "?", 1], ["", "?", 2]])
     book["Quiz"].merge_cells("A2:A3")

@@ -17,9 +17,12 @@ def modules_loaded(project, *arguments):
     return set(result.outlines[-1].split()), result
 
 
-def test_a_run_without_benchmarks_loads_prints_and_writes_nothing(project):
+def test_a_run_without_benchmarks_loads_prints_and_writes_nothing(project, monkeypatch):
     project.write("test_plain.py", "def test_it(): assert True")
     modules, result = modules_loaded(project, "test_plain.py")
+    monkeypatch.setenv("PYTEST_PLUGINS", "xdist.plugin")
+    modules -= modules_loaded(project, "test_plain.py")[0]
+    assert "pytest_edueval" in modules
     assert not modules & {"pydantic", "numpy", "rich", "scipy", "torch", "asyncio", "sqlite3"}
     assert "edueval" not in "".join(result.outlines[:-1])
     assert not (project.path / ".edueval").exists()

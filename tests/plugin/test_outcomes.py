@@ -77,6 +77,7 @@ def test_a_score_that_cannot_be_is_an_error(project, call):
         "return int(attempt.answer) == int(item.target)",
         "assert (attempt.answer == item.target, 'wrong')",
         "print(attempt.answer)",
+        "assert attempt.answer, item.target",
     ],
 )
 def test_a_test_that_asserts_nothing_is_refused(project, body):

@@ -29,11 +29,17 @@ def test_numbers(seen, item, attempt, edueval_engine, request):
 def test_a_project_may_wrap_the_attempt_fixture(project):
     wrapper = """
 @pytest.fixture
-def attempt(attempt):
+def attempt(attempt, edueval_engine):
     return Attempt(attempt.answer.strip("*"))
 """
     project.script("return f'*{n}*'", suite=NUMBERS + wrapper)
     assert set(project.run("test_numbers.py").outcomes.values()) == {"right"}
+
+
+def test_pytest_runs_our_fixtures_for_the_first_item_only(project):
+    project.script()
+    calls = project.pytester.inline_run("test_numbers.py").getcalls("pytest_fixture_setup")
+    assert [call.fixturedef.argname for call in calls].count("attempt") == 1
 
 
 def test_what_a_later_items_solve_prints_is_captured(project):

@@ -162,9 +162,18 @@ def _shown(cell: Any) -> Cell:
 
 def _number(value: float, form: str) -> str:
     """Excel shows 15 digits, so 0.1 + 0.2 is 0.3."""
-    if "%" in re.sub(r'"[^"]*"|\\.', "", form):
-        return f"{value * 100:.15g}%"
+    bare = re.sub(r'"[^"]*"|\\.', "", form)
+    if "%" in bare:
+        return f"{_digits(value * 100, bare)}%"
     if places := re.search(r"\?/(\?+)", form):
         return str(Fraction(value).limit_denominator(10 ** len(places[1]) - 1))
-    text = str(value) if isinstance(value, int) else f"{value:.15g}"
+    text = str(value) if isinstance(value, int) else _digits(value, bare)
     return text.zfill(len(form)) if set(form) == {"0"} else text
+
+
+def _digits(value: float, form: str) -> str:
+    """A typed number keeps its digits. One that a formula left endless has those that are shown."""
+    endless = f"{value:.15g}" != f"{value:.12g}" and abs(value) < 1e9
+    if endless and "E+" not in form and (shown := re.search(r"0(?:\.([0#]+))?(?![0#,])", form)):
+        return f"{value:.{len(shown[1] or '')}f}"
+    return f"{value:.15g}"

@@ -198,6 +198,13 @@ def _split(said: Said, prompt: Prompt, sampling: Sampling) -> Split:
     return split_reply(said.text, sampling.stop, thinking=thinking)
 
 
+class _Unshown(dict[str, Any]):
+    """`extra_body` may hold a key, and `--showlocals` prints every frame's variables."""
+
+    def __repr__(self) -> str:
+        return "<a request's body>"
+
+
 def _merged(body: Json, extra: Json) -> Json:
     both = {k: v for k, v in extra.items() if isinstance(v, dict) and isinstance(body.get(k), dict)}
-    return {**body, **extra, **{key: {**body[key], **value} for key, value in both.items()}}
+    return _Unshown(body | extra | {key: body[key] | value for key, value in both.items()})

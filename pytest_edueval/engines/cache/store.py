@@ -79,7 +79,10 @@ class Store:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._own = own = sqlite3.connect(
-                self._path, _BUSY_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
+                self._path,
+                timeout=_BUSY_SECONDS,
+                isolation_level="IMMEDIATE",
+                check_same_thread=False,
             )
             self._inode = self._path.stat().st_ino
             if _format_of(own) < FORMAT:

@@ -79,7 +79,7 @@ def _attend(
     rows, heads, length, size = query.shape
     group = heads // key.shape[1]
     mask = attention_mask[:, :, None].expand(-1, -1, group, -1, -1).flatten(2, 3)
-    query = query.reshape(rows, -1, group * length, size)
+    query = query.reshape(rows, -1, group * length, size).contiguous()
     output = scaled_dot_product_attention(query, key, value, mask, scale=settings.get("scaling"))
     by_token = output.reshape(rows, -1, group, length, value.shape[-1]).permute(0, 3, 1, 2, 4)
     return by_token.flatten(2, 3).contiguous(), None

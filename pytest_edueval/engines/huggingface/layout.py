@@ -3,6 +3,9 @@
 The tree's tokens are numbered depth first, and cut into strips of one length: the batch's rows.
 Whatever a strip's tokens descend from is either in the strip or an ancestor of its first token.
 So each strip attends to those few keys alone, and a pass costs no more per token for being long.
+
+The sequences `a b c`, `a b d` and `a e f` become the strips `a b c` and `d e f`. The second attends
+to `a b d e f`, of which its mask shows `e` only `a` and itself.
 """
 
 from collections.abc import Sequence
@@ -49,10 +52,10 @@ def lay_out(branches: Sequence[tuple[Row, int]], device: torch.device) -> Layout
     depths, reads = list(range(past)), list[int]()
     path, paths = np.arange(past), []
     # For each slot, the first later one that does not descend from it.
-    until = np.full(past + new + filler, past + new)
+    after_subtree = np.full(past + new + filler, past + new)
     for row, shared in branches:
         start, end = past + len(tokens), past + len(tokens) + len(row) - shared
-        until[path[shared:]] = start
+        after_subtree[path[shared:]] = start
         path = np.concatenate([path[:shared], np.arange(start, end)])
         paths.append(path)
         tokens += row.tokens[shared:]
@@ -60,20 +63,21 @@ def lay_out(branches: Sequence[tuple[Row, int]], device: torch.device) -> Layout
         reads += range(len(tokens) - row.reads, len(tokens))
     tokens += tokens[:1] * filler
     depths += [0] * filler
-    until[past + new :] += np.arange(filler) + 1
+    after_subtree[past + new :] += np.arange(filler) + 1
 
-    depth, ends = torch.tensor(np.stack([depths, until]), device=device)
+    depth, after = torch.tensor(np.stack([depths, after_subtree]), device=device)
     slots = torch.arange(len(depths), device=device)
     queries = slots[past:].view(strips, -1)
-    needed = (slots <= queries[:, -1:]) & (ends > queries[:, :1])
+    needed = (slots <= queries[:, -1:]) & (after > queries[:, :1])
     # A strip that needs fewer keys than another is filled up with some that none of it sees.
     keys = (~needed).byte().argsort(stable=True)[:, : int(needed.sum(1).max())]
     query, key = queries[:, :, None], keys[:, None]
+    unrelated = (key > query) | (after[key] <= query)
     return Layout(
         tokens=torch.tensor(tokens, device=device).view(strips, -1),
         depths=depth[queries],
         keys=keys,
-        distance=(depth[query] - depth[key]).masked_fill_((key > query) | (ends[key] <= query), -1),
+        distance=(depth[query] - depth[key]).masked_fill_(unrelated, -1),
         reads=torch.tensor(reads, device=device),
         paths=torch.split(torch.tensor(np.concatenate(paths), device=device), [*map(len, paths)]),
     )

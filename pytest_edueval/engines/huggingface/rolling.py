@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from pytest_edueval.core.errors import EngineError
+from pytest_edueval.core.errors import EngineError, explain
 from pytest_edueval.core.requests import Reply
 from pytest_edueval.engines.huggingface.architecture import Architecture
 from pytest_edueval.engines.huggingface.attention import masks
@@ -22,6 +22,7 @@ from pytest_edueval.engines.huggingface.batches import Budgets, blame, is_out_of
 from pytest_edueval.engines.huggingface.decoding import Stream, advance
 from pytest_edueval.engines.huggingface.logits import Row
 from pytest_edueval.engines.huggingface.packed import PrefixTree, by_prefix
+from pytest_edueval.engines.huggingface.products import step_products
 from pytest_edueval.engines.huggingface.slots import GROWTH, Slots
 
 Finished = list[tuple[Stream, Reply | EngineError]]
@@ -115,18 +116,21 @@ class RollingBatch:
         self._slots.aim(positions, self._device)
         depth = torch.tensor(positions, device=self._device)[:, None]
         distance = depth - torch.arange(max(positions) + 1, device=self._device)
-        logits = self._model(
-            input_ids=torch.tensor([stream.output[-1:] for stream in active], device=self._device),
-            position_ids=depth,
-            attention_mask=masks(distance[:, None], self._dtype, self._architecture),
-            use_cache=True,
-            **{self._architecture.cache_argument: self._slots},
-        ).logits
+        with step_products(self._model):
+            logits = self._model(
+                input_ids=torch.tensor(
+                    [stream.output[-1:] for stream in active], device=self._device
+                ),
+                position_ids=depth,
+                attention_mask=masks(distance[:, None], self._dtype, self._architecture),
+                use_cache=True,
+                **{self._architecture.cache_argument: self._slots},
+            ).logits
         advance(active, logits[:, -1])
 
     def _retire(self) -> Finished:
         """Take out the streams that are done. The last row moves into each gap."""
-        finished: Finished = [(stream, stream.reply()) for stream in self._active if stream.done]
+        finished: Finished = [_ending(stream) for stream in self._active if stream.done]
         for row in reversed(range(len(self._active))):
             if self._active[row].done:
                 last = self._active.pop()
@@ -143,7 +147,8 @@ class RollingBatch:
 
     def _back_off(self, error: Exception, *, reading: bool) -> Finished:
         """Start over with half as many streams, until one alone is to blame."""
-        streams, self._active, self._slots = self._active, [], Slots()
+        # With no stream in the batch yet, it is the next one's failure.
+        streams, self._active, self._slots = self._active or [self._waiting.popleft()], [], Slots()
         if len(streams) == 1:
             # The budgets were not at fault, after all.
             self._suspects = math.inf
@@ -156,7 +161,14 @@ class RollingBatch:
             held = len(streams) * (max(map(len, streams)) + 3 * GROWTH)
             self._budget.tokens = min(self._budget.tokens, held // 2)
         self._waiting.extendleft(stream for stream in reversed(streams) if not stream.done)
-        return [(stream, stream.reply()) for stream in streams if stream.done]
+        return [_ending(stream) for stream in streams if stream.done]
+
+
+def _ending(stream: Stream) -> tuple[Stream, Reply | EngineError]:
+    try:
+        return stream, stream.reply()
+    except Exception as error:  # a tokenizer may raise anything
+        return stream, EngineError(f"the tokenizer failed: {explain(error)}")
 
 
 def _row(stream: Stream) -> Row:

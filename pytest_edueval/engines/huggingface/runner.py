@@ -14,10 +14,10 @@ from pytest_edueval.engines.huggingface.attention import grouped_attention, with
 from pytest_edueval.engines.huggingface.batches import choose_budgets, run_batches
 from pytest_edueval.engines.huggingface.decoding import Stream, distribution_of
 from pytest_edueval.engines.huggingface.generation import Generator, Job
-from pytest_edueval.engines.huggingface.half_precision import fast_products
 from pytest_edueval.engines.huggingface.logits import rows_of
 from pytest_edueval.engines.huggingface.packed import PackedScorer
 from pytest_edueval.engines.huggingface.plain import PlainScorer
+from pytest_edueval.engines.huggingface.products import fast_products
 from pytest_edueval.engines.huggingface.rolling import RollingBatch
 from pytest_edueval.engines.huggingface.settings import HfSettings
 from pytest_edueval.engines.huggingface.shelf import Shelf

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from importlib.metadata import version
 from importlib.util import find_spec
 
 import pytest
@@ -104,6 +105,7 @@ class TestOpenAiOnLlamaCpp(EngineConformance):
 
 
 @pytest.mark.skipif(not find_spec("uvicorn"), reason="needs fastapi and uvicorn")
+@pytest.mark.skipif(version("transformers").startswith("5.0."), reason="it cannot name a model")
 def test_transformers_serve_chats_as_hf_does_and_cannot_score(project, tiny_checkpoint):
     command = [sys.executable, "-m", "transformers.cli.transformers", "serve", tiny_checkpoint]
     command += ["--device", "cpu", "--dtype", "float32"]

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from pytest_edueval import hf
 from pytest_edueval.engines.huggingface import layout
 from pytest_edueval.engines.huggingface.architecture import PACKABLE, examine
-from pytest_edueval.engines.huggingface.half_precision import WideProducts
 from pytest_edueval.engines.huggingface.logits import Row
 from pytest_edueval.engines.huggingface.packed import by_prefix
+from pytest_edueval.engines.huggingface.products import TransposedProducts, WideProducts
 from pytest_edueval.engines.tokens import common_length
 from tests.support.models import (
     numbered_text,
@@ -212,11 +212,11 @@ def test_each_token_of_a_layout_sees_its_ancestors_and_nothing_else(prompts):
 
 
 def test_a_lent_model_and_torch_get_their_attention_settings_back():
-    model, during = tiny_model(), []
+    model, during, before = tiny_model(), [], torch.backends.cuda.cudnn_sdp_enabled()
     watch(model, lambda _: during.append(torch.backends.cuda.cudnn_sdp_enabled()))
     hf(model, numbered_tokenizer()).choose("t5", [" t6"])
     assert during == [False]
-    assert torch.backends.cuda.cudnn_sdp_enabled()
+    assert torch.backends.cuda.cudnn_sdp_enabled() == before
     assert model.config._attn_implementation == "sdpa"
 
 
@@ -258,6 +258,15 @@ def test_close_options_do_not_tie_in_bfloat16(share_prefixes):
     first, second = engine.choose(numbered_text(PROMPTS[0]), [" t5", " t6"]).logprobs
     assert first != second
     assert first == pytest.approx(reference_logprob(model, PROMPTS[0], [5]), abs=0.1)
+
+
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("shape", [(5, 1, 64), (64,), (0, 64)])
+def test_transposed_products_are_the_same(bias, shape):
+    layer, inputs = torch.nn.Linear(64, 16, bias=bias), torch.randn(shape)
+    with TransposedProducts():
+        transposed = layer(inputs)
+    torch.testing.assert_close(transposed, layer(inputs))
 
 
 def test_wide_products_round_as_the_emulated_ones_do():

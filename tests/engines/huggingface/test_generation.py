@@ -216,6 +216,12 @@ def test_a_batch_grows_again_after_a_passing_fault():
     assert [rows for rows, width in shapes if width == 1] == [2, 2, 4, 4]
 
 
+def test_a_fault_before_any_prompt_is_read_is_an_error_and_no_endless_loop(monkeypatch):
+    monkeypatch.setattr("pytest_edueval.engines.huggingface.runner.fast_products", None)
+    errors = together(hf(tiny_model(), numbered_tokenizer()), "generate", [("t5",), ("t6",)])
+    assert list(map(type, errors)) == [EngineError] * 2
+
+
 def test_replies_that_outgrow_memory_take_turns(monkeypatch):
     model = tiny_model(eos_token_id=None)
     calls = [(f"t{n}", {"max_tokens": 170, "temperature": 0.3, "seed": n}) for n in (5, 6)]
