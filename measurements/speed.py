@@ -15,7 +15,7 @@ COMPARISONS = {
     "bfloat16": ("7 times", f"{_PEER} mmlu --dtype bfloat16 --peer-batch-sizes 1 8"),
     "vllm": (
         "5 times",
-        f"{_PEER} mmlu --engine vllm --peer-batch-sizes auto"
+        f"{_PEER} mmlu --engine vllm --dtype bfloat16 --peer-batch-sizes auto"
         " --model-arg enforce_eager=true --model-arg max_model_len=2048",
     ),
     "gsm": ("1.5 times", f"{_PEER} gsm --items 64 --peer-batch-sizes 32 64"),

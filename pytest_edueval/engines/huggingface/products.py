@@ -15,15 +15,12 @@ from torch.overrides import TorchFunctionMode
 _WORTH_ROWS = 8
 
 
-def step_products(model: Any) -> AbstractContextManager[Any]:
-    """For a step of generation, in which each product has only a few rows."""
-    slow = model.device.type == "cpu" and model.dtype == torch.float32 and _is_mkl_on_amd()
-    return TransposedProducts() if slow else nullcontext()
-
-
 def fast_products(model: Any) -> AbstractContextManager[Any]:
-    emulated = model.device.type == "cpu" and _is_emulated(model.dtype)
-    return WideProducts() if emulated else nullcontext()
+    if model.device.type != "cpu":
+        return nullcontext()
+    if model.dtype == torch.float32 and _mkl_ignores_avx512():
+        return OneDnnProducts()
+    return WideProducts() if _is_emulated(model.dtype) else nullcontext()
 
 
 class WideProducts(TorchFunctionMode):
@@ -40,26 +37,36 @@ class WideProducts(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-class TransposedProducts(TorchFunctionMode):
-    """The weights times the inputs, which MKL does up to twice as fast on an AMD CPU."""
+class OneDnnProducts(TorchFunctionMode):
+    """Multiply with oneDNN, through the operator that `torch.compile` uses, in place of MKL."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if func is linear and not types and not kwargs and len(args) == 3:
+        if func is linear and not kwargs and len(args) == 3:
             inputs, weight, bias = args
-            product = (weight @ inputs.reshape(-1, inputs.shape[-1]).T).T
-            return (product if bias is None else product + bias).view(
-                *inputs.shape[:-1], len(weight)
-            )
+            tensors = args if bias is not None else args[:2]
+            if inputs.ndim > 1 and weight.is_contiguous() and all(map(_is_plain, tensors)):
+                return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
         return func(*args, **(kwargs or {}))
 
 
+def _is_plain(tensor: torch.Tensor) -> bool:
+    ordinary = type(tensor) in (torch.Tensor, torch.nn.Parameter)  # a subclass may be quantized
+    return ordinary and tensor.is_cpu and tensor.dtype == torch.float32 and tensor.numel() > 0
+
+
 @cache
-def _is_mkl_on_amd() -> bool:
+def _mkl_ignores_avx512() -> bool:
+    """As it does on an AMD CPU, where oneDNN is then about a fifth faster."""
     facts = Path("/proc/cpuinfo")
     cpu = facts.read_text() if facts.exists() else platform.processor()
-    return "AuthenticAMD" in cpu and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+    return (
+        "AuthenticAMD" in cpu
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    )
 
 
 @cache

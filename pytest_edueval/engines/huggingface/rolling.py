@@ -22,7 +22,6 @@ from pytest_edueval.engines.huggingface.batches import Budgets, blame, is_out_of
 from pytest_edueval.engines.huggingface.decoding import Stream, advance
 from pytest_edueval.engines.huggingface.logits import Row
 from pytest_edueval.engines.huggingface.packed import PrefixTree, by_prefix
-from pytest_edueval.engines.huggingface.products import step_products
 from pytest_edueval.engines.huggingface.slots import GROWTH, Slots
 
 Finished = list[tuple[Stream, Reply | EngineError]]
@@ -116,16 +115,13 @@ class RollingBatch:
         self._slots.aim(positions, self._device)
         depth = torch.tensor(positions, device=self._device)[:, None]
         distance = depth - torch.arange(max(positions) + 1, device=self._device)
-        with step_products(self._model):
-            logits = self._model(
-                input_ids=torch.tensor(
-                    [stream.output[-1:] for stream in active], device=self._device
-                ),
-                position_ids=depth,
-                attention_mask=masks(distance[:, None], self._dtype, self._architecture),
-                use_cache=True,
-                **{self._architecture.cache_argument: self._slots},
-            ).logits
+        logits = self._model(
+            input_ids=torch.tensor([stream.output[-1:] for stream in active], device=self._device),
+            position_ids=depth,
+            attention_mask=masks(distance[:, None], self._dtype, self._architecture),
+            use_cache=True,
+            **{self._architecture.cache_argument: self._slots},
+        ).logits
         advance(active, logits[:, -1])
 
     def _retire(self) -> Finished:
