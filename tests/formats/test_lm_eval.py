@@ -53,7 +53,8 @@ def test_a_real_log_imports_with_the_scores_that_lm_eval_printed(tmp_path, capsy
 def test_it_is_a_baseline_for_the_same_prompts_only(project, capsys):
     edueval_command(capsys, "import", LOGS / "plain", "--out=old")
     ran = project.run(*ASTRONOMY, "--edueval-baseline=old", "--edueval-set=mmlu.shots=1")
-    assert (ran.status, ran.verdicts, ran.results["notes"]) == (0, ["passed"], [])
+    assert (ran.status, ran.verdicts) == (0, ["passed"])
+    assert ran.results["notes"] == ["the data folder has only 32 of mmlu's 14,042 items"]
     assert ran.results["gates"][0]["baseline"] == 0.375
     ran = project.run(*ASTRONOMY, "--edueval-baseline=old")
     assert ran.status == 4

@@ -228,7 +228,7 @@ def test_a_rerun_takes_what_was_not_right_and_judges_no_gate(project):
 
 
 def test_a_baseline_that_no_gate_uses_is_pointed_out(tmp_path):
-    base = saved(tmp_path, quiz(4), first(4))
+    base = saved(tmp_path, quiz(4), first(4), weights="older")
     [note] = finish(start(quiz(4), "quiz.accuracy >= 0", baseline=base), first(1)).notes
     assert note.startswith("no gate compares with the baseline")
     assert not finish(start(quiz(4), DROP, baseline=base), first(1)).notes

@@ -15,7 +15,8 @@ RECALL = "fixtures/edueval/Memory/Junior_Knowledge_Recall.jsonl"
 
 def test_all_tasks_run_with_their_own_metrics_and_the_published_average(project):
     ran = project.run(*EDUEVAL, JUDGE)
-    assert (ran.status, ran.results["notes"]) == (0, [])
+    assert ran.status == 0
+    assert ran.results["notes"] == ["the data folder has only 92 of edueval's 11,131 items"]
     metric = {"choice": "accuracy", "dialogue": "accuracy", "open": "rouge_l", "creative": "judge"}
     parts = [
         ran.scores[f"edueval/{number}"][metric[paper.kind]]["value"]

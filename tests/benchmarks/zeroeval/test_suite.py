@@ -13,7 +13,8 @@ SELECT_GSM = (SUITE, SAMPLE, "--edueval-select=gsm")
 def test_the_sample_runs_whole_and_is_not_called_damaged(project):
     gates = ["--edueval-gate=zeroeval.average >= 0.8", "--edueval-require-complete"]
     ran = project.run(SUITE, SAMPLE, REPLIES, *gates)
-    assert (ran.status, ran.verdicts, ran.results["notes"]) == (0, ["passed"], [])
+    assert (ran.status, ran.verdicts) == (0, ["passed"])
+    assert all(note.startswith("the data folder has only") for note in ran.results["notes"])
     assert ran.scores["zeroeval"]["average"]["value"] == (6 / 8 + 3 / 4 + 3 / 3 + 3 / 4) / 4
     assert ran.scores["zebra-grid"]["cell_accuracy"]["value"] == pytest.approx(20 / 22)
     assert ran.scores["zebra-grid/hard"]["n"] == ran.scores["zebra-grid/4x2"]["n"] == 1
