@@ -9,6 +9,7 @@ from itertools import pairwise
 import torch
 import transformers
 
+from pytest_edueval.engines.huggingface.products import fast_products
 from pytest_edueval.engines.tokens import common_length
 
 
@@ -48,7 +49,8 @@ def _matrix_rate(width: int, dtype: str, device: str) -> float:
     like = {"dtype": getattr(torch, dtype), "device": device}
     inputs, weight = torch.randn(1024, width, **like), torch.randn(3 * width, width, **like)
     best, until = float("inf"), time.perf_counter() + 1
-    while (start := time.perf_counter()) < until:
-        torch.nn.functional.linear(inputs, weight)[0, 0].item()  # waits for a GPU
-        best = min(best, time.perf_counter() - start)
+    with fast_products(weight):
+        while (start := time.perf_counter()) < until:
+            torch.nn.functional.linear(inputs, weight, None)[0, 0].item()  # waits for a GPU
+            best = min(best, time.perf_counter() - start)
     return 2 * len(inputs) * weight.numel() / best
