@@ -51,8 +51,10 @@ def _families(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
 
 
 def _is_running(process: psutil.Process) -> bool:
+    """Linux calls it a zombie once its main thread ends, while others still hold its memory."""
     try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+        return process.is_running() and not ended
     except psutil.Error:
         return False
 

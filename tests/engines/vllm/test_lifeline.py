@@ -4,6 +4,7 @@ import sys
 import psutil
 import pytest
 
+from pytest_edueval.engines.vllm.lifeline import Lifeline
 from tests.support.project import ROOT, wait_until
 
 OWNER = """
@@ -19,6 +20,17 @@ input()
 lifeline.cut()
 input()
 """
+SLOW_TO_END = """
+import threading, time
+
+memory = b"x" * 2**30
+for _ in range(8):
+    threading.Thread(target=time.sleep, args=[600]).start()
+print(flush=True)
+time.sleep(600)
+"""
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="vLLM does not run on Windows")
 
 
 def has_ended(pid):
@@ -28,7 +40,6 @@ def has_ended(pid):
         return True
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="vLLM does not run on Windows")
 @pytest.mark.parametrize("end", ["cut", "killed"])
 def test_held_processes_and_their_children_end_with_their_owner(end):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
@@ -41,3 +52,12 @@ def test_held_processes_and_their_children_end_with_their_owner(end):
             owner.kill()
         wait_until(lambda: all(map(has_ended, pids)))
         owner.kill()
+
+
+def test_cutting_waits_for_the_last_thread_of_a_process():
+    with subprocess.Popen([sys.executable, "-c", SLOW_TO_END], stdout=subprocess.PIPE) as held:
+        held.stdout.readline()
+        lifeline = Lifeline()
+        lifeline.hold(held.pid)
+        lifeline.cut()
+        assert held.poll() is not None
