@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pytest_edueval.core.errors import UsageError as UsageError
     from pytest_edueval.core.items import Attempt as Attempt
     from pytest_edueval.core.items import Item as Item
+    from pytest_edueval.core.messages import ToolCall as ToolCall
     from pytest_edueval.core.metrics import Average as Average
     from pytest_edueval.core.metrics import Metric as Metric
     from pytest_edueval.core.model import FewShot as FewShot
@@ -30,10 +31,15 @@ if TYPE_CHECKING:
     from pytest_edueval.core.requests import Message as Message
     from pytest_edueval.core.requests import OptionScores as OptionScores
     from pytest_edueval.core.requests import OptionsRequest as OptionsRequest
+    from pytest_edueval.core.requests import RenderRequest as RenderRequest
     from pytest_edueval.core.requests import Reply as Reply
     from pytest_edueval.core.requests import RoomRequest as RoomRequest
     from pytest_edueval.core.requests import Sampling as Sampling
+    from pytest_edueval.core.requests import TextRequest as TextRequest
+    from pytest_edueval.core.requests import TextScore as TextScore
     from pytest_edueval.core.requests import Turn as Turn
+    from pytest_edueval.core.sandbox import Execution as Execution
+    from pytest_edueval.core.sandbox import Program as Program
     from pytest_edueval.engines import hf as hf
     from pytest_edueval.plugin.in_process import RunResult as RunResult
     from pytest_edueval.plugin.in_process import run as run
@@ -54,11 +60,14 @@ _EXPORTS = {
         "EngineError FatalEngineError PromptTooLong"
     ),
     "core.items": "Attempt Item",
+    "core.messages": "ToolCall",
     "core.metrics": "Average Metric",
     "core.model": "FewShot Model",
     "core.requests": (
-        "GenerateRequest Message OptionScores OptionsRequest Reply RoomRequest Sampling Turn"
+        "GenerateRequest Message OptionScores OptionsRequest RenderRequest Reply RoomRequest "
+        "Sampling TextRequest TextScore Turn"
     ),
+    "core.sandbox": "Execution Program",
     "engines": "hf",
     "plugin.in_process": "RunResult run",
     "results.gates": "GateResult",

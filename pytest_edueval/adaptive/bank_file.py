@@ -2,7 +2,6 @@
 
 import gzip
 import json
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +15,7 @@ from pytest_edueval.adaptive.inputs.documents import read_document
 from pytest_edueval.adaptive.models import ItemModel, Kind, Logistic, Network, Neural
 from pytest_edueval.adaptive.responses import Floats, Origin
 from pytest_edueval.core.errors import DataError, SaveError, UsageError
+from pytest_edueval.core.files import write_atomically
 from pytest_edueval.data.paths import missing_path
 
 FORMAT = 1
@@ -122,14 +122,9 @@ def write_bank(bank: Bank, path: Path) -> None:
         )
     items = {id_: _rounded(_item(bank, place)) for place, id_ in enumerate(bank.ids)}
     data = f'{{\n{_lines(head)},\n"items": {{\n{_lines(items)}\n}}}}\n'.encode()
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
-        partial.replace(path)
+        write_atomically(path, gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
     except OSError as error:
-        with suppress(OSError):
-            partial.unlink()
         raise SaveError(f"cannot write {path}: {error.strerror}.") from None
 
 

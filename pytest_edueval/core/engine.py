@@ -6,14 +6,18 @@ from functools import cached_property
 from typing import Any
 
 from pytest_edueval.core import background
+from pytest_edueval.core.capabilities import Capability, cannot
 from pytest_edueval.core.errors import FatalEngineError
 from pytest_edueval.core.model import AnyPrompt, Model
 from pytest_edueval.core.requests import (
     GenerateRequest,
     OptionScores,
     OptionsRequest,
+    RenderRequest,
     Reply,
     RoomRequest,
+    TextRequest,
+    TextScore,
 )
 
 
@@ -28,7 +32,7 @@ class ModelInfo:
 
 
 class Engine:
-    """A model behind two requests. Batching and prefix sharing are the engine's own business.
+    """A model behind a few requests. Batching and prefix sharing are the engine's own business.
 
     Making one is cheap: weights load at the first request. Many requests are awaited at once,
     all on one event loop, which they must not block for long.
@@ -44,14 +48,38 @@ class Engine:
         """Load the weights. A run awaits it before the first request, with no time limit."""
 
     async def generate(self, request: GenerateRequest) -> Reply:
-        raise FatalEngineError(f"{self.spec} cannot generate text.")
+        """Continue a string, or reply to messages. Plain text may be returned, too."""
+        raise FatalEngineError(cannot(self, "generate"))
 
     async def score_options(self, request: OptionsRequest) -> OptionScores:
+        """The log-probability of each option. A plain list may be returned, too."""
         raise FatalEngineError(cannot_score(self.spec, request))
+
+    async def score_text(self, request: TextRequest) -> TextScore:
+        """The log-likelihood of a continuation, or of a whole text."""
+        raise FatalEngineError(cannot(self, "score_text"))
+
+    async def render_chat(self, request: RenderRequest) -> str:
+        """The text that the model's chat template makes of messages."""
+        raise FatalEngineError(cannot(self, "render_chat"))
 
     async def room(self, request: RoomRequest) -> int | None:
         """The tokens left in the window after a prompt, below 0 if it overflows. None: unknown."""
         return None
+
+    def supports(self, capability: Capability) -> bool:
+        """Whether it can do this, so that a run is refused before any weights load.
+
+        By default an engine can do what it has a method for. One that reads a request's `tools`
+        or `query` says so by overriding this.
+        """
+        method = getattr(self, capability, None)
+        inherited = getattr(Engine, capability, None)
+        return inherited is not None and getattr(method, "__func__", method) is not inherited
+
+    def remedy(self, capability: Capability) -> str:
+        """A sentence on what a user can do about a capability that it lacks. It may be empty."""
+        return ""
 
     def check(self) -> None:
         """Raise `UsageError` if the model cannot exist. It must be quick, and load no weights."""
@@ -101,6 +129,7 @@ class Engine:
 
 
 def describe(engine: Engine) -> ModelInfo:
+    """What a saved run says of this engine."""
     return ModelInfo(engine.spec, engine.public_settings(), engine.fingerprint(), engine.name)
 
 

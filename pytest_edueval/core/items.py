@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from pytest_edueval.core.requests import OptionScores, Prompt, Reply, Turn
+from pytest_edueval.core.messages import ToolCall
+from pytest_edueval.core.requests import OptionScores, Prompt, Reply, TextScore, Turn
+from pytest_edueval.core.sandbox import Execution
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,8 +28,11 @@ class Item:
     """Items that share one, such as questions on one passage, are not independent evidence."""
     left_out: str | None = field(default=None, repr=False)
     """Why it is not to be run, such as a defect. The run names it, and does not count it."""
+    row: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False, compare=False)
+    """The whole row that it was made from. It is no part of the data's fingerprint."""
 
     def facet_values(self) -> list[tuple[str, str]]:
+        """Each of its breakdowns, with each of its values."""
         return [
             (name, value)
             for name, values in self.facets.items()
@@ -50,21 +55,36 @@ class Attempt:
     """Anything else that the test or a reader of the saved run should see."""
     turns: tuple[Turn, ...] = field(default=(), repr=False)
     judge_turns: tuple[Turn, ...] = field(default=(), repr=False)
+    executions: tuple[Execution, ...] = field(default=(), repr=False)
+    """The programs that it ran in the sandbox."""
 
     @property
     def prompt(self) -> Prompt | None:
+        """What the model was last asked."""
         return self.turns[-1].prompt if self.turns else None
 
     @property
     def output(self) -> str:
+        """What the model last said."""
         return self.turns[-1].output if self.turns else ""
 
     @property
     def reasoning(self) -> str:
+        """What the model thought before its last reply."""
         last = self.turns[-1].result if self.turns else None
         return last.reasoning if isinstance(last, Reply) else ""
 
     @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        """The calls of all its replies, in order."""
+        replies = (turn.result for turn in self.turns if isinstance(turn.result, Reply))
+        return tuple(call for reply in replies for call in reply.tool_calls)
+
+    @property
     def logprobs(self) -> tuple[float, ...] | None:
-        last = self.turns[-1].result if self.turns else None
+        """Those of the last options that were scored, or of each text that was scored."""
+        results = [turn.result for turn in self.turns]
+        last = results[-1] if results else None
+        if isinstance(last, TextScore):
+            return tuple(each.logprob for each in results if isinstance(each, TextScore))
         return last.logprobs if isinstance(last, OptionScores) else None

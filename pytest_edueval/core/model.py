@@ -3,30 +3,39 @@
 from __future__ import annotations
 
 import asyncio
-import math
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pytest_edueval.core import background
-from pytest_edueval.core.errors import EduevalError, EngineError, PromptTooLong, explain
+from pytest_edueval.core.capabilities import Answering, Capability, cannot
+from pytest_edueval.core.distributions import TokenQuery
+from pytest_edueval.core.errors import (
+    EduevalError,
+    EngineError,
+    FatalEngineError,
+    PromptTooLong,
+    explain,
+)
 from pytest_edueval.core.hashing import draw
-from pytest_edueval.core.replies import split_reply
 from pytest_edueval.core.requests import (
+    Answer,
     GenerateRequest,
     Message,
     OptionScores,
     OptionsRequest,
     Origin,
     Prompt,
+    RenderRequest,
     Reply,
+    Request,
     RoomRequest,
     Sampling,
+    TextRequest,
+    TextScore,
     Turn,
 )
-
-if TYPE_CHECKING:
-    from pytest_edueval.core.engine import Engine
+from pytest_edueval.core.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
@@ -49,22 +58,25 @@ class Model:
 
     def __init__(
         self,
-        engine: Engine,
+        engine: Answering,
         *,
         sampling: Sampling = _DEFAULTS,
         system: str | None = None,
         origin: Origin | None = None,
         judge: Model | None = None,
+        sandbox: Sandbox | None = None,
     ) -> None:
         self._engine = engine
         self._sampling = sampling
         self._system = system
         self._origin = origin
         self._judge = judge
+        self._sandbox = sandbox
         self._turns: list[Turn | None] = []
 
     @property
     def name(self) -> str:
+        """The model's name, without its engine's."""
         return self._engine.name
 
     @property
@@ -75,7 +87,21 @@ class Model:
         return self._judge
 
     @property
+    def sandbox(self) -> Sandbox:
+        """Where a model's code may run, for a task that declares `needs_sandbox`."""
+        if self._sandbox is None:
+            raise FatalEngineError(
+                "this runs a model's code. Allow that with --edueval-sandbox=bubblewrap."
+            )
+        return self._sandbox
+
+    def supports(self, capability: Capability) -> bool:
+        """Whether the engine can do this, such as "score_text" or "tools"."""
+        return self._engine.supports(capability)
+
+    @property
     def was_called(self) -> bool:
+        """Whether any request has been made, finished or not."""
         return bool(self._turns)
 
     @property
@@ -88,20 +114,36 @@ class Model:
         return await self.generate([Message("user", text)], **sampling)
 
     async def generate(
-        self, prompt: AnyPrompt, *, usable: Callable[[Reply], bool] | None = None, **sampling: Any
+        self,
+        prompt: AnyPrompt,
+        *,
+        tools: Sequence[Mapping[str, Any]] = (),
+        usable: Callable[[Reply], bool] | None = None,
+        **sampling: Any,
     ) -> Reply:
-        """Continue a string, or reply to messages. Keywords override the benchmark's settings."""
+        """Continue a string, or reply to messages.
+
+        Args:
+            prompt: A string, which is sent as it is, or messages, or a `FewShot` of either.
+            tools: OpenAI's schemas of the tools that the model may call.
+            usable: Tells whether a reply can be used. One that cannot is not cached.
+            **sampling: Fields of `Sampling`, such as `max_tokens` or `stop`. They override the
+                benchmark's settings.
+        """
+        if tools and not self.supports("tools"):
+            raise FatalEngineError(cannot(self._engine, "tools"))
         turn, origin = self._next_turn()
         settings = self._settings(sampling, turn)
         for form, dropped, shortest in self._forms(prompt):
-            request = GenerateRequest(form, settings, origin=origin, usable=usable)
+            request = GenerateRequest(
+                form, settings, tools=tuple(tools), origin=origin, usable=usable
+            )
             try:
-                answer = await _call(self._engine.generate, request)
+                reply = await self._ask(request)
             except PromptTooLong:
                 if shortest:
                     raise
                 continue
-            reply = as_reply(answer, settings)
             # If examples took the room that the answer needed, one of them gives way.
             if shortest or not (reply.cut_off and reply.capped_at):
                 self._turns[turn] = Turn(form, reply, dropped_examples=dropped)
@@ -117,7 +159,7 @@ class Model:
         for form, dropped, shortest in self._forms(prompt):
             request = OptionsRequest(form, options, origin=origin)
             try:
-                scores = as_scores(await _call(self._engine.score_options, request), options)
+                scores = await self._ask(request)
             except PromptTooLong:
                 if shortest:
                     raise
@@ -126,11 +168,64 @@ class Model:
             break
         return scores
 
+    async def score_text(
+        self,
+        context: str,
+        continuation: str,
+        *,
+        rolling: bool = False,
+        window: int | None = None,
+        truncate: bool = False,
+        query: TokenQuery | None = None,
+    ) -> TextScore:
+        """The log-likelihood of a continuation, or of a whole text.
+
+        Args:
+            context: What comes before. It reaches the model as it is, with no system prompt.
+            continuation: The text to score.
+            rolling: Score a text of any length, in windows. The context must be empty.
+            window: The length of those windows in tokens, if not the model's own.
+            truncate: Cut the start off a context that does not fit, instead of failing.
+            query: Also read the next-token distribution at each scored token.
+        """
+        if rolling and context:
+            raise ValueError("a rolling likelihood is of a whole text: pass '' as the context")
+        turn, origin = self._next_turn()
+        request = TextRequest(
+            context,
+            continuation,
+            rolling=rolling,
+            window=window,
+            truncate=truncate,
+            query=query,
+            origin=origin,
+        )
+        score = await self._ask(request)
+        self._turns[turn] = Turn(context, score, (continuation,))
+        return score
+
+    async def render_chat(self, messages: Sequence[Message], *, continue_last: bool = False) -> str:
+        """The text that the chat template makes of messages, up to where the reply starts.
+
+        With `continue_last`, the last message is the start of that reply.
+        """
+        request = RenderRequest(tuple(messages), continue_last=continue_last, origin=self._origin)
+        return await self._ask(request)
+
     async def room(self, prompt: str | Sequence[Message]) -> int | None:
         """The tokens left in the window after a prompt, below 0 if it overflows. None: unknown."""
-        request = RoomRequest(self._complete(prompt), origin=self._origin)
-        room: int | None = await _call(self._engine.room, request)
-        return room
+        return await self._ask(RoomRequest(self._complete(prompt), origin=self._origin))
+
+    async def _ask(self, request: Request[Answer]) -> Answer:
+        try:
+            work = getattr(self._engine, request.method)(request)
+            answer = await background.hop(work) if asyncio.iscoroutine(work) else work
+        except EduevalError:
+            raise
+        except Exception as error:
+            # An engine's own failed assertion must never read as a wrong answer.
+            raise EngineError(f"the engine failed: {explain(error)}") from error
+        return request.checked(answer)
 
     def _next_turn(self) -> tuple[int, Origin | None]:
         turn = len(self._turns)
@@ -145,7 +240,7 @@ class Model:
         if settings.max_tokens < 1 or settings.temperature < 0 or not all(settings.stop):
             raise ValueError(f"cannot generate with {settings}")
         if settings.temperature == 0:
-            return replace(settings, seed=None, top_p=1.0)
+            return replace(settings, seed=None, top_p=1.0, top_k=None, min_p=None)
         if "seed" in overrides:
             return settings
         # Each request draws from its own stream, so no answer depends on its batch or its worker.
@@ -169,41 +264,3 @@ class Model:
             return tuple(prompt)
         rest = prompt[1:] if prompt[0].role == "system" else prompt
         return (Message("system", self._system), *rest)
-
-
-async def _call(method: Callable[[Any], Coroutine[Any, Any, Any]], request: object) -> Any:
-    try:
-        work = method(request)
-        return await background.hop(work) if asyncio.iscoroutine(work) else work
-    except EduevalError:
-        raise
-    except Exception as error:
-        # An engine's own failed assertion must never read as a wrong answer.
-        raise EngineError(f"the engine failed: {explain(error)}") from error
-
-
-def as_reply(answer: object, sampling: Sampling) -> Reply:
-    if isinstance(answer, str):
-        split = split_reply(answer, sampling.stop)
-        return Reply(split.text, reasoning=split.reasoning)
-    if not isinstance(answer, Reply):
-        raise EngineError(f"generate returned {answer!r}, not a Reply or a string.")
-    return answer
-
-
-def as_scores(answer: object, options: tuple[str, ...]) -> OptionScores:
-    """An engine's answer, provided that it really ranks the options."""
-    if isinstance(answer, list | tuple):
-        answer = OptionScores(tuple(map(float, answer)))
-    if not isinstance(answer, OptionScores):
-        raise EngineError(f"score_options returned {answer!r}, not OptionScores or a list.")
-    if (logprobs := answer.logprobs) is None:
-        return answer
-    if len(logprobs) != len(options):
-        raise EngineError(f"the engine gave {len(logprobs)} scores for {len(options)} options.")
-    if any(map(math.isnan, logprobs)) or math.isinf(max(logprobs)):
-        raise EngineError(
-            f"the model gave the log-probabilities {list(logprobs)}. "
-            "Its weights may be damaged, or overflow in this dtype."
-        )
-    return answer

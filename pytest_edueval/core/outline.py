@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Literal
 
+from pytest_edueval.core.capabilities import Capability
 from pytest_edueval.core.errors import UsageError, unknown
 from pytest_edueval.core.metrics import ABILITY, ACCURACY, FROM_OUTCOMES, STANDARD, Average, Metric
 
@@ -25,6 +26,10 @@ class Task:
     """Its own metrics, in place of the benchmark's."""
     needs_judge: bool = False
     """Without a judge, its items are skipped."""
+    needs_sandbox: bool = False
+    """It runs a model's code, so without a sandbox the run is refused."""
+    needs: tuple[Capability, ...] = ()
+    """What the engine must be able to do. Otherwise the run is refused before weights load."""
 
     @property
     def graded(self) -> bool:

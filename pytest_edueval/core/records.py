@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Outcome(str, Enum):
@@ -23,6 +23,16 @@ class Key(NamedTuple):
     id: str
     sample: int = 0
 
+    @property
+    def task_name(self) -> tuple[str, str]:
+        """Its benchmark and task."""
+        return self.benchmark, self.task
+
+    @property
+    def item(self) -> tuple[str, str, str]:
+        """What all the samples of its item share."""
+        return self.benchmark, self.task, self.id
+
 
 @dataclass(frozen=True, slots=True)
 class Record:
@@ -34,3 +44,7 @@ class Record:
     facets: tuple[str, ...] = ()
     """Each is `NAME/VALUE`."""
     cluster: str | None = None
+    logprobs: tuple[float, ...] | None = None
+    """Those of its options, or of the texts that it scored."""
+    stats: Mapping[str, Any] = field(default_factory=dict)
+    """What was recorded for each metric that is not a mean of numbers, as JSON's types."""

@@ -16,6 +16,7 @@ from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.core.model import Model
 from pytest_edueval.core.records import Key
 from pytest_edueval.core.requests import Origin, Reply, Sampling
+from pytest_edueval.core.sandbox import Execution, Program, Sandbox
 
 # Finished attempts wait in memory for their tests: at most this many times the concurrency.
 _LOOKAHEAD = 4
@@ -47,19 +48,43 @@ def check_solver(benchmark: Benchmark) -> None:
         )
 
 
-async def solve(case: Case, engine: Engine, seed: int, judge: Engine | None = None) -> Attempt:
+class _RecordingSandbox:
+    """The sandbox as one attempt sees it. It keeps what that attempt ran."""
+
+    def __init__(self, inner: Sandbox) -> None:
+        self._inner = inner
+        self.executions: list[Execution] = []
+
+    async def run(self, program: Program) -> Execution:
+        execution = await self._inner.run(program)
+        self.executions.append(execution)
+        return execution
+
+
+async def solve(
+    case: Case,
+    engine: Engine,
+    seed: int,
+    judge: Engine | None = None,
+    sandbox: Sandbox | None = None,
+) -> Attempt:
+    """Run a benchmark's `solve` on one item, and add what it asked of the model to the attempt."""
     benchmark, key = case.benchmark, case.key
     origin = Origin(key.benchmark, key.id, key.sample)
     judging = None
     if judge:
         judging = Model(judge, sampling=Sampling(seed=seed), origin=replace(origin, judging=True))
-    if "system" in benchmark.idle_settings():
-        model = Model(engine, sampling=Sampling(seed=seed), origin=origin, judge=judging)
-    else:
-        sampling = replace(benchmark.sampling, seed=seed)
-        model = Model(
-            engine, sampling=sampling, system=benchmark.system, origin=origin, judge=judging
-        )
+    recording = _RecordingSandbox(sandbox) if sandbox else None
+    # A protocol that does not generate has no use for a system prompt, nor for sampling.
+    generates = "system" not in benchmark.idle_settings()
+    model = Model(
+        engine,
+        sampling=replace(benchmark.sampling, seed=seed) if generates else Sampling(seed=seed),
+        system=benchmark.system if generates else None,
+        origin=origin,
+        judge=judging,
+        sandbox=recording,
+    )
     try:
         attempt = await benchmark.solve(case.item, model)
     except EngineError as error:
@@ -75,15 +100,24 @@ async def solve(case: Case, engine: Engine, seed: int, judge: Engine | None = No
     turns, cut_off = model.turns, attempt.cut_off
     if cut_off is None:
         cut_off = bool(turns) and isinstance(last := turns[-1].result, Reply) and last.cut_off
-    judged = judging.turns if judging else ()
-    return replace(attempt, turns=turns, cut_off=cut_off, judge_turns=judged)
+    replies = (turn.result for turn in turns if isinstance(turn.result, Reply))
+    details = {key: value for reply in replies for key, value in reply.details.items()}
+    return replace(
+        attempt,
+        turns=turns,
+        cut_off=cut_off,
+        details={**details, **attempt.details} if details else attempt.details,
+        judge_turns=judging.turns if judging else (),
+        executions=tuple(recording.executions) if recording else (),
+    )
 
 
 class Solver:
     """Works through the expected cases on the background loop, in order, many at a time."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, sandbox: Sandbox | None = None) -> None:
         self._seed = seed
+        self._sandbox = sandbox
         self._judge: Engine | None = None
         self._engine: Engine | None = None
         self._lock = threading.Lock()
@@ -177,7 +211,7 @@ class Solver:
 
     async def _attempt(self, case: Case, engine: Engine, future: Future[Attempt]) -> None:
         try:
-            future.set_result(await solve(case, engine, self._seed, self._judge))
+            future.set_result(await solve(case, engine, self._seed, self._judge, self._sandbox))
         except asyncio.CancelledError:
             future.set_exception(RuntimeError("solve was cancelled"))
         except BaseException as error:  # pytest.skip() and sys.exit() belong to the test, too

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ def _order(line: Line) -> tuple[str, str, int, str, int]:
 def _record(run: SavedRun, line: Line, paper: Paper | None) -> dict[str, Any]:
     row = line["id"].removeprefix(f"{line['task']}-")
     facets = dict(facet.split("/", 1) for facet in line.get("facets", ()))
-    ours = {
+    ours: dict[str, Any] = {
         "format": _FORMAT,
         **{key: line[key] for key in ("benchmark", "id", "sample", "outcome", "scores")},
         "error": line.get("error") if line.get("output") is None else None,
@@ -76,7 +77,7 @@ def _record(run: SavedRun, line: Line, paper: Paper | None) -> dict[str, Any]:
     }
 
 
-def _brief(turns: list[Line]) -> list[Line]:
+def _brief(turns: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     return [{key: turn[key] for key in _TURN_KEYS if key in turn} for turn in turns]
 
 

@@ -1,6 +1,7 @@
 """A model's outputs, as `replay` holds them."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,7 +47,7 @@ def listed_options(prompt: object) -> str:
     return prompt[max((at for at in starts if at < ends[-1]), default=0) : ends[-1]] if ends else ""
 
 
-def shuffled_options(line: dict[str, Any], turn: dict[str, Any]) -> str:
+def shuffled_options(line: Mapping[str, Any], turn: Mapping[str, Any]) -> str:
     """What a saved turn listed, if it is of a MathFish question whose options a seed orders."""
     details = line.get("details")
     asked = details.get("questions") if isinstance(details, dict) else None

@@ -32,7 +32,7 @@ def output_files(path: Path) -> list[Path]:
 def read_outputs(path: Path) -> Outputs:
     if _is_run(path):
         run = load_run(path)
-        outputs = _read_lines(path, ((str(k.id), line) for k, line in run.lines.items()))
+        outputs = _read_lines(path, ((str(k.id), dict(line)) for k, line in run.lines.items()))
         outputs.model = run.results.get("model", {}).get("name")
         return outputs
     merged = Outputs()

@@ -56,7 +56,7 @@ def read(path: Path, records: list[dict[str, Any]]) -> Outputs | None:
 
 
 def _cell(line: Line, column: str) -> object:
-    value = line.get(column)
+    value: Any = line.get(column)
     if value and column in ("transcript", "judgement"):
         kept = ("output", "reasoning", "cut_off", "logprobs")
         value = [

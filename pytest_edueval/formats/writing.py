@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pytest_edueval.core.errors import UsageError
+from pytest_edueval.core.files import write_atomically
 from pytest_edueval.results.saved import RESULTS
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
@@ -23,10 +24,7 @@ def write_files(out: Path, texts: Mapping[str, str]) -> list[Path]:
     for path, text in zip(paths, texts.values(), strict=True):
         if path.name in (RESULTS, "items.jsonl") and path.with_name(RESULTS).exists():
             raise UsageError(f"{path} belongs to a saved run. Choose another --out.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.partial")
-        partial.write_bytes(text.encode(errors="backslashreplace"))
-        partial.replace(path)
+        write_atomically(path, text)
     return paths
 
 

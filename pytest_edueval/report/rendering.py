@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_edueval.core.errors import SaveError, UsageError
+from pytest_edueval.core.files import write_atomically
 from pytest_edueval.report.text import printable
 from pytest_edueval.results.baseline_file import is_baseline
 from pytest_edueval.results.saved import ITEMS, RESULTS
@@ -27,11 +28,8 @@ def write_report(path: Path, text: str) -> None:
         raise UsageError(f"{path} belongs to a saved run. Name another file.")
     if is_baseline(path):
         raise UsageError(f"{path} is a baseline. Name another file.")
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(text.encode(errors="backslashreplace"))
-        partial.replace(path)
+        write_atomically(path, text)
     except OSError as error:
         raise SaveError(f"cannot write {path}: {error.strerror}.") from None
 

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import BaseModel, BeforeValidator, FiniteFloat, ValidationError
 
@@ -134,7 +134,7 @@ def _lines(benchmark: str, name: str, task: _Task) -> Iterator[Line]:
             "cluster": more.cluster,
             "output_digest": output != _NO_OUTPUT and output,
         }
-        yield {
+        line = {
             **Key(benchmark, name, id_, more.sample)._asdict(),
             "outcome": outcome.value,
             "answer": more.vote and f"answer {more.vote}",
@@ -143,6 +143,7 @@ def _lines(benchmark: str, name: str, task: _Task) -> Iterator[Line]:
             "scores": more.scores,
             **{key: value for key, value in optional.items() if value},
         }
+        yield cast(Line, line)
 
 
 def _natural(key: Key) -> tuple[object, ...]:

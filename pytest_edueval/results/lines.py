@@ -2,14 +2,70 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
+
+from typing_extensions import Required, TypedDict
 
 from pytest_edueval.core.hashing import fingerprint, plain
 from pytest_edueval.core.items import Attempt, Item
+from pytest_edueval.core.messages import prompt_to_wire
 from pytest_edueval.core.records import Key, Outcome, Record
-from pytest_edueval.core.requests import Reply, Turn
+from pytest_edueval.core.requests import OptionScores, Reply, TextScore, Turn
 
-Line = dict[str, Any]
+NO_CHANCE = -1e300
+"""A log-probability of minus infinity, which JSON cannot hold."""
+
+
+class TurnLine(TypedDict, total=False):
+    """One request and its answer. A key whose value would be empty, false or 0 is left out."""
+
+    prompt: str | list[dict[str, Any]]
+    output: str | None
+    reasoning: str
+    tool_calls: list[dict[str, Any]]
+    """Each has the fields of `ToolCall`."""
+    cut_off: bool
+    capped_at: int
+    truncated: bool
+    dropped_examples: int
+    notes: list[str]
+    refusal: str
+    logprobs: list[float]
+    continuation: str
+    """The text that was scored after `prompt`. `logprobs` then has its log-likelihood."""
+    is_greedy: bool
+    scored_tokens: int
+    prompt_tokens: int
+    output_tokens: int
+
+
+class Line(TurnLine, total=False):
+    """One finished item. The keys of its last turn stand at its top level."""
+
+    benchmark: Required[str]
+    task: Required[str]
+    id: Required[str]
+    sample: Required[int]
+    outcome: Required[str]
+    answer: Required[Any]
+    target: Required[Any]
+    scores: Required[dict[str, float]]
+    stats: dict[str, Any]
+    question: Any
+    digest: str
+    options: list[Any]
+    facets: list[str]
+    cluster: str
+    error: str
+    message: str
+    """That of the assertion that failed."""
+    details: dict[str, Any]
+    transcript: list[TurnLine]
+    judgement: list[TurnLine]
+    executions: list[dict[str, Any]]
+    """Each has the fields of `Execution`."""
+    output_digest: str
+    """In place of `output`, in an exported baseline."""
 
 
 def item_line(
@@ -19,32 +75,32 @@ def item_line(
     attempt: Attempt | None = None,
     scores: Mapping[str, float] | None = None,
     error: str | None = None,
+    *,
+    stats: Mapping[str, Any] | None = None,
+    message: str | None = None,
 ) -> Line:
+    """What is saved of a finished item."""
     line: Line = {
-        **key._asdict(),
+        "benchmark": key.benchmark,
+        "task": key.task,
+        "id": key.id,
+        "sample": key.sample,
         "outcome": outcome.value,
         "answer": plain(attempt.answer) if attempt else None,
         "target": plain(item.target) if item else None,
         "output": None,
         "scores": dict(scores or {}),
     }
+    _add_unless_empty(line, stats=dict(stats or {}))
     if item:
-        line |= _about(item)
-    if error:
-        line["error"] = error
-    if attempt and attempt.details:
-        line["details"] = plain(attempt.details)
-    if attempt and attempt.turns:
-        turns = [_turn(turn) for turn in attempt.turns]
-        line |= turns[-1]
-        if len(turns) > 1:
-            line["transcript"] = turns
-    if attempt and attempt.judge_turns:
-        line["judgement"] = [_turn(turn) for turn in attempt.judge_turns]
+        _add_item(line, item)
+    _add_unless_empty(line, error=error, message=message)
+    if attempt:
+        _add_attempt(line, attempt)
     return line
 
 
-def turns_of(line: Line) -> list[Line]:
+def turns_of(line: Line) -> list[TurnLine]:
     """An item's requests and answers. One that took a single turn is its own transcript."""
     return list(line.get("transcript") or ([line] if "prompt" in line else []))
 
@@ -57,6 +113,7 @@ def output_digest(line: Line) -> str | None:
 
 
 def record_of(line: Line) -> Record:
+    """What scoring needs of a line."""
     answer = line["answer"]
     return Record(
         Key(line["benchmark"], line["task"], line["id"], line["sample"]),
@@ -65,36 +122,69 @@ def record_of(line: Line) -> Record:
         answer if answer is None or isinstance(answer, str) else json.dumps(answer, sort_keys=True),
         tuple(line.get("facets", ())),
         line.get("cluster"),
+        tuple(line["logprobs"]) if "logprobs" in line else None,
+        line.get("stats", {}),
     )
 
 
-def _about(item: Item) -> Line:
-    optional = {
-        "options": plain(item.options),
-        "facets": [f"{name}/{value}" for name, value in item.facet_values()],
-        "cluster": None if item.cluster is None else str(item.cluster),
-    }
-    return {
-        "question": plain(item.question),
-        # By this, two runs can tell that an id means the same question in both.
-        "digest": fingerprint(item.question, item.options, item.target)[:12],
-        **{key: value for key, value in optional.items() if value},
-    }
+def _add_item(line: Line, item: Item) -> None:
+    line["question"] = plain(item.question)
+    # By this, two runs can tell that an id means the same question in both.
+    line["digest"] = fingerprint(item.question, item.options, item.target)[:12]
+    _add_unless_empty(
+        line,
+        options=plain(item.options),
+        facets=[f"{name}/{value}" for name, value in item.facet_values()],
+        cluster=None if item.cluster is None else str(item.cluster),
+    )
 
 
-def _turn(turn: Turn) -> Line:
+def _add_attempt(line: Line, attempt: Attempt) -> None:
+    _add_unless_empty(line, details=plain(attempt.details))
+    turns = [_turn_line(turn) for turn in attempt.turns]
+    if turns:
+        _add_unless_empty(line, **turns[-1])
+        line["prompt"], line["output"] = turns[-1]["prompt"], turns[-1]["output"]
+    _add_unless_empty(
+        line,
+        logprobs=[max(float(logprob), NO_CHANCE) for logprob in attempt.logprobs or ()],
+        transcript=turns if len(turns) > 1 else None,
+        judgement=[_turn_line(turn) for turn in attempt.judge_turns],
+        executions=plain(attempt.executions),
+    )
+
+
+def _turn_line(turn: Turn) -> TurnLine:
     result = turn.result
-    optional: Line = {"dropped_examples": turn.dropped_examples}
+    line: TurnLine = {"output": turn.output, "prompt": prompt_to_wire(turn.prompt)}
     if isinstance(result, Reply):
-        optional |= {
-            "reasoning": result.reasoning,
-            "cut_off": result.cut_off,
-            "capped_at": result.capped_at,
-            "output_tokens": result.output_tokens,
-        }
-    elif result.logprobs:
-        # JSON has no infinity.
-        optional["logprobs"] = [max(float(logprob), -1e300) for logprob in result.logprobs]
-    optional["prompt_tokens"] = result.prompt_tokens
-    always = {"output": turn.output, "prompt": plain(turn.prompt)}
-    return always | {key: value for key, value in optional.items() if value}
+        _add_unless_empty(
+            line,
+            reasoning=result.reasoning,
+            tool_calls=plain(result.tool_calls),
+            cut_off=result.cut_off,
+            capped_at=result.capped_at,
+            truncated=result.truncated,
+            notes=list(result.notes),
+            refusal=result.refusal,
+            output_tokens=result.output_tokens,
+        )
+    elif isinstance(result, TextScore):
+        line["continuation"] = turn.options[0]
+        line["logprobs"] = [max(float(result.logprob), NO_CHANCE)]
+        _add_unless_empty(
+            line,
+            is_greedy=bool(result.is_greedy),
+            scored_tokens=result.tokens,
+            truncated=result.truncated,
+        )
+    elif isinstance(result, OptionScores) and result.logprobs:
+        line["logprobs"] = [max(float(logprob), NO_CHANCE) for logprob in result.logprobs]
+    _add_unless_empty(
+        line, dropped_examples=turn.dropped_examples, prompt_tokens=result.prompt_tokens
+    )
+    return line
+
+
+def _add_unless_empty(line: TurnLine, **values: Any) -> None:
+    cast(dict[str, Any], line).update({key: value for key, value in values.items() if value})

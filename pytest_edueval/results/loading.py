@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -118,7 +118,8 @@ class SavedRun:
                 shape.validate_python(line)
             except ValidationError as error:
                 raise DataError(f"{file}, line {number} {damage(error)}") from None
-            lines[record_of(line).key] = line
+            checked = cast(Line, line)
+            lines[record_of(checked).key] = checked
         return lines
 
     @cached_property

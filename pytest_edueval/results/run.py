@@ -124,9 +124,9 @@ class Run:
         if self.manifest.baseline and (digest := output_digest(line)):
             self._outputs[record.key] = digest
         turns = turns_of(line)
-        for total in ("prompt_tokens", "output_tokens"):
-            self.totals[total] += sum(turn.get(total, 0) for turn in turns)
-            self.totals[f"judge_{total}"] += sum(t.get(total, 0) for t in line.get("judgement", ()))
+        for side, own in (("", turns), ("judge_", line.get("judgement", []))):
+            self.totals[f"{side}prompt_tokens"] += sum(t.get("prompt_tokens", 0) for t in own)
+            self.totals[f"{side}output_tokens"] += sum(t.get("output_tokens", 0) for t in own)
         for flag in ("dropped_examples", "capped_at"):
             self.totals[flag] += any(flag in turn for turn in turns)
         # A limit of one token is a way to score, and no mishap.

@@ -13,6 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pytest_edueval.core.errors import DataError, SaveError, UsageError
+from pytest_edueval.core.files import utf8, write_atomically
 from pytest_edueval.data.tables import read_text
 from pytest_edueval.results.lines import Line
 
@@ -122,12 +123,7 @@ class RunWriter:
                     (self.folder / name).replace(self.folder / f"{_EARLIER}.{name}")
 
     def _write_results(self, results: dict[str, Any]) -> None:
-        partial = self.folder / f".{RESULTS}.partial"
-        with partial.open("wb") as file:
-            file.write(_encode(results, indent=1))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.folder / RESULTS)
+        write_atomically(self.folder / RESULTS, _encode(results, indent=1))
 
 
 def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
@@ -142,9 +138,7 @@ def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
 
 
 def _encode(value: Any, indent: int | None = None) -> bytes:
-    # A lone surrogate has no UTF-8; its backslash form is the JSON escape that reads back as it.
-    text = json.dumps(value, ensure_ascii=False, indent=indent)
-    return f"{text}\n".encode(errors="backslashreplace")
+    return utf8(json.dumps(value, ensure_ascii=False, indent=indent) + "\n")
 
 
 @contextmanager

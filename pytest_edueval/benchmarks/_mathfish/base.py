@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from pytest_edueval import benchmarks
 from pytest_edueval.benchmarks._mathfish import files
 from pytest_edueval.benchmarks._mathfish.asking import Asker
 from pytest_edueval.benchmarks._mathfish.draws import Key
@@ -31,6 +30,7 @@ from pytest_edueval.benchmarks._mathfish.wordings import (
     tagging_wording,
     verification_wording,
 )
+from pytest_edueval.benchmarks._zeroeval import gsm
 from pytest_edueval.core.benchmark import Benchmark, Task, load_items
 from pytest_edueval.core.errors import DataError, DataWarning
 from pytest_edueval.core.items import Item
@@ -121,7 +121,7 @@ class MathFish(Benchmark):
 
     def read_problems(self, tree: Tree, data: Path | None) -> Sequence[Problem]:
         if self.problems == "gsm":
-            items = load_items(benchmarks.gsm(), "gsm", data)
+            items = load_items(gsm(), "gsm", data)
             return [Problem(item.id, item.question, source="gsm") for item in items]
         paths = [self.problems] if self.problems else files.split_files(self.split, data)
         read = files.read_once(read_problems, paths, tree, self.table_style)

@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from pytest_edueval.core.engine import Engine, cannot_score
 from pytest_edueval.core.errors import FatalEngineError
-from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.requests import Message, OptionScores, OptionsRequest, Prompt, Sampling
 from pytest_edueval.core.settings import Given
 from pytest_edueval.engines.api.client import Json
@@ -66,7 +65,7 @@ class AnthropicEngine(ApiEngine):
 
     async def _complete(self, prompt: Prompt, sampling: Sampling) -> Said:
         assert not isinstance(prompt, str)
-        body = {"messages": plain([m for m in prompt if m.role != "system"])}
+        body: dict[str, Any] = {"messages": [m.to_wire() for m in prompt if m.role != "system"]}
         if system := "\n\n".join(m.content for m in prompt if m.role == "system"):
             body["system"] = system
         answer = await self._post("/v1/messages", body | self._fields(sampling), _Answer)

@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_edueval.core.engine import Engine, cannot_score
 from pytest_edueval.core.errors import EngineError, FatalEngineError
-from pytest_edueval.core.hashing import plain
+from pytest_edueval.core.messages import prompt_to_wire
 from pytest_edueval.core.requests import Message, OptionScores, OptionsRequest, Prompt, Sampling
 from pytest_edueval.core.settings import Given
 from pytest_edueval.engines.api.client import Json
@@ -88,7 +88,10 @@ class OpenAiEngine(ApiEngine):
         effort = self._settings.reasoning_effort
         answer: ChatCompletion | TextCompletion
         if not isinstance(prompt, str):
-            body = {"messages": plain(prompt), **({"reasoning_effort": effort} if effort else {})}
+            body = {
+                "messages": prompt_to_wire(prompt),
+                **({"reasoning_effort": effort} if effort else {}),
+            }
             answer = await self._post(CHAT, body | fields, ChatCompletion)
         elif effort:
             raise FatalEngineError(

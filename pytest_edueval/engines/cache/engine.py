@@ -5,11 +5,10 @@ from typing import Any
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import PromptTooLong
-from pytest_edueval.core.model import as_reply, as_scores
-from pytest_edueval.core.requests import GenerateRequest, OptionsRequest, Reply, RoomRequest
-from pytest_edueval.engines.cache.entries import Answer, decode, encode, key_of
+from pytest_edueval.core.requests import Answer, Request
+from pytest_edueval.engines.cache.entries import decode, encode, key_of
 from pytest_edueval.engines.cache.store import Store
-from pytest_edueval.engines.wrapper import AnyRequest, Wrapper
+from pytest_edueval.engines.wrapper import Wrapper
 
 
 class Cached(Wrapper):
@@ -21,7 +20,7 @@ class Cached(Wrapper):
         self._served = inner.service() is not None
         self._hits = self._told = 0
         self._asked: set[bytes] = set()
-        self._open: dict[bytes, asyncio.Future[Answer]] = {}
+        self._open: dict[bytes, asyncio.Future[Any]] = {}
         self._unsaved: dict[bytes, str] = {}
 
     def take_hits(self) -> int:
@@ -29,11 +28,11 @@ class Cached(Wrapper):
         told, self._told = self._told, self._hits
         return self._told - told
 
-    async def answer(self, request: AnyRequest) -> Any:
+    async def answer(self, request: Request[Answer]) -> Answer:
         key = key_of(request)
         if key not in self._open and (text := self.store.get(key)):
-            answer = decode(text)
-            self._hits += key not in self._asked and not isinstance(request, RoomRequest)
+            answer = decode(request, text)
+            self._hits += key not in self._asked and request.runs_model
         else:
             if key not in self._open:
                 self._asked.add(key)
@@ -51,11 +50,11 @@ class Cached(Wrapper):
         self.store.close()
         await super().close()
 
-    async def _ask(self, key: bytes, request: AnyRequest) -> Answer:
+    async def _ask(self, key: bytes, request: Request[Answer]) -> Answer | PromptTooLong:
         try:
-            answer = await self._checked(request)
+            answer = await self._forward_or_too_long(request)
             if self._lasts(request, answer):
-                self._unsaved[key] = encode(answer)
+                self._unsaved[key] = encode(request, answer)
             # Answers that arrive together share one commit, and none is used before it is saved.
             await asyncio.sleep(0)
             self._save()
@@ -63,24 +62,16 @@ class Cached(Wrapper):
         finally:
             del self._open[key]
 
-    async def _checked(self, request: AnyRequest) -> Answer:
-        """What a run would refuse is an error, and must not be kept."""
+    async def _forward_or_too_long(self, request: Request[Answer]) -> Answer | PromptTooLong:
         try:
-            answer = await self.forward(request)
+            return await self.forward(request)
         except PromptTooLong as error:
             return error
-        if isinstance(request, GenerateRequest):
-            return as_reply(answer, request.sampling)
-        if isinstance(request, OptionsRequest):
-            return as_scores(answer, request.options)
-        return None if answer is None else int(answer)
 
-    def _lasts(self, request: AnyRequest, answer: Answer) -> bool:
+    def _lasts(self, request: Request[Answer], answer: Answer | PromptTooLong) -> bool:
         if isinstance(answer, PromptTooLong):  # a server may come back with a larger window
             return not self._served
-        if isinstance(request, GenerateRequest) and request.usable and isinstance(answer, Reply):
-            return request.usable(answer)
-        return True
+        return request.may_cache(answer)
 
     def _save(self) -> None:
         unsaved, self._unsaved = self._unsaved, {}

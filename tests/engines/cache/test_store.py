@@ -31,7 +31,9 @@ def test_format_1_opens_whole(tmp_path):
     with closing(sqlite3.connect(tmp_path / "another-host.sqlite")) as connection:
         connection.executescript(SAMPLE.read_text())
     with closing(Store(tmp_path, "model")) as store:
-        assert {request: decode(store.get(key_of(request))) for request in ANSWERS} == ANSWERS
+        assert {
+            request: decode(request, store.get(key_of(request))) for request in ANSWERS
+        } == ANSWERS
 
 
 def test_hosts_read_each_other_and_write_their_own(tmp_path, monkeypatch):
