@@ -7,7 +7,7 @@ from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key
 from pytest_edueval.report.grid import Cell, Grid
 from pytest_edueval.report.scopes import in_tree_order, is_merit, is_side_view
-from pytest_edueval.report.table import metrics_to_show, scopes_to_show
+from pytest_edueval.report.table import MetricChoice, scopes_to_show
 from pytest_edueval.report.text import answer_text, change_text, one_line, p_text, value_text
 from pytest_edueval.results.lines import Line
 from pytest_edueval.results.loading import SavedRun
@@ -38,21 +38,21 @@ def change_interval_text(found: Difference, metric: Metric | None) -> str:
 
 def compared_scopes(comparison: Comparison, *, side_views: bool) -> list[Scope]:
     scopes = in_tree_order(comparison.differences, comparison.scopes)
-    wanted = [
+    wanted = {
         scope.name
         for scope in scopes
         if not scope.alias and (scope.kind == "task" or (side_views and is_side_view(scope)))
-    ]
+    }
     return scopes_to_show(comparison.scopes, comparison.differences, wanted)
 
 
 def difference_grid(comparison: Comparison, shown: Sequence[Scope], *, in_full: bool) -> Grid:
-    rows = []
+    choice, rows = MetricChoice(shown), []
     for scope in shown:
         own = comparison.differences[scope.name]
         label = Cell(scope.name, "" if scope.kind in ("task", "breakdown") else "bold")
         values = {name: found.b for name, found in own.items()}
-        for name in own if in_full else metrics_to_show(scope, values, shown):
+        for name in own if in_full else choice.of(scope, values):
             found, metric = own[name], scope.metrics.get(name)
             if name == "macro_accuracy" and scope.kind == "task":
                 continue

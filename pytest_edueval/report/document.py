@@ -1,12 +1,21 @@
 """A few paragraphs and tables, which go to a terminal or into Markdown alike."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from io import TextIOWrapper
 
 from rich.console import Console
 from rich.text import Text
 
-from pytest_edueval.report.grid import Grid, markdown_table, markdown_text, terminal_table
+from pytest_edueval.report.grid import (
+    Cell,
+    Grid,
+    markdown_table,
+    markdown_text,
+    screen_width,
+    terminal_table,
+)
 from pytest_edueval.report.text import one_line
 
 
@@ -45,11 +54,21 @@ def as_terminal(blocks: Iterable[Block], width: int) -> Text:
     return Text("\n\n").join(filter(None, map(text, blocks)))
 
 
+def show_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], left: Collection[int] = (0,)
+) -> None:
+    """Print a table of plain text. The columns `left` hold words, and the others numbers."""
+    cells = [[Cell(text) for text in row] for row in rows]
+    show(terminal_table(Grid(header, cells, frozenset(left)), screen_width()))
+
+
 def show(text: Text | str) -> None:
     """Print without wrapping, in colour if there is a terminal, whatever its encoding."""
-    console = Console()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if isinstance(text, Text):
+        console = Console()
         with console.capture() as captured:
             console.print(text, soft_wrap=True)
         text = captured.get()
-    print(text.encode(console.encoding, "backslashreplace").decode(console.encoding), end="")
+    print(text, end="")

@@ -28,7 +28,7 @@ def run_summary(run: SavedRun, baseline: SavedRun | None = None) -> str:
         Heading(f"{_SIGNS[overview.state]} {run.name}: {overview.headline}"),
         Grid(("verdict", "gate", "why"), gates, frozenset({0, 1, 2})),
         score_grid(shown, run.scores),
-        Remarks((*estimated, *overview.about.notes)),
+        Remarks((*overview.about.problems, *estimated, *overview.about.notes)),
         *(_changes(run, baseline) if baseline else ()),
     ]
     # The file may hold another step's last line, unended.

@@ -28,6 +28,9 @@ class About:
     """The parts of `results.json` that reports show beside the scores."""
 
     status: str = "finished"
+    exit_code: int | None = None
+    problems: tuple[str, ...] = ()
+    """Why the run failed, apart from its gates."""
     gates: tuple[GateResult, ...] = ()
     notes: tuple[str, ...] = ()
     model: ModelInfo | None = None
@@ -62,6 +65,10 @@ def overview_of(run: SavedRun) -> Overview:
         troubles.append(f"{counted(errors, 'item')} ended in an error")
     if verdicts["failed"]:
         troubles.append(f"{_share(verdicts['failed'], total)} failed")
+    if about.problems and not troubles:
+        troubles.append("the run failed")
+    if about.exit_code and not (troubles or verdicts["inconclusive"]):
+        troubles.append(f"the run ended with the exit status {about.exit_code}")
     state: State
     if troubles:
         state, headline = "failed", ", and ".join(troubles)

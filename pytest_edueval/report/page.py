@@ -39,7 +39,11 @@ def write_page(runs: Sequence[SavedRun], path: Path, baseline: SavedRun | None =
         baseline=baseline and label[baseline.path.resolve()],
         overview=overview,
         comparison=comparison,
-        notes=[*overview.about.notes, *(comparison.setup if comparison else ())],
+        notes=[
+            *overview.about.problems,
+            *overview.about.notes,
+            *(comparison.setup if comparison else ()),
+        ],
         history=list(zip(labels, map(overview_of, runs), strict=True)),
         tiles=list(tiles_of(run, comparison)),
         panels=list(panels_of(run, comparison)),

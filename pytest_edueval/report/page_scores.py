@@ -17,7 +17,7 @@ from pytest_edueval.report.scopes import (
     is_side_view,
     short_name,
 )
-from pytest_edueval.report.table import metrics_to_show, scopes_to_show, values_of
+from pytest_edueval.report.table import MetricChoice, scopes_to_show, values_of
 from pytest_edueval.report.text import change_text, estimate_text, interval_text, p_text
 from pytest_edueval.results.loading import SavedRun
 from pytest_edueval.results.paired import Comparison, Difference
@@ -138,19 +138,21 @@ def panels_of(run: SavedRun, comparison: Comparison | None) -> Iterator[Panel]:
 def _panel(run: SavedRun, comparison: Comparison | None, scopes: Sequence[Scope]) -> Panel:
     """`scopes` are those of one benchmark, which comes first."""
     top, shown = scopes[0], scopes_to_show(run.scopes, [scope.name for scope in scopes])
+    choice, shown_names = MetricChoice(shown), {scope.name for scope in shown}
+    tasks = [scope for scope in scopes if scope.kind == "task" and scope.name not in shown_names]
 
     def readings(chosen: Iterable[Scope]) -> list[Reading]:
         return [
             _reading(run, comparison, scope, name)
             for scope in chosen
-            for name in metrics_to_show(scope, values_of(run.scores[scope.name]), shown)
+            for name in choice.of(scope, values_of(run.scores[scope.name]))
         ]
 
     main = readings(shown)
     seen = {row.name for row in main if row.scope is shown[0]}
     others = [name for name in run.scores[top.name].metrics if name not in seen]
     folded = (
-        Rows("More tasks", readings(s for s in scopes if s.kind == "task" and s not in shown)),
+        Rows("More tasks", readings(tasks)),
         Rows("Breakdowns", readings(filter(is_side_view, scopes))),
         Rows("More metrics", [_reading(run, comparison, top, name) for name in others]),
     )

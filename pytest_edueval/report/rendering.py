@@ -14,10 +14,24 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 TEMPLATES = Path(__file__).with_name("templates")
+# Every page opens with these two, from templates/base.html.
+_POLICY = b"content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_ICON = b'<link rel="icon" href="data:,">'
+_OPENING_BYTES = 1000
 
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
+
+
+def is_page(path: Path) -> bool:
+    """Whether a file is a page that this or an earlier version wrote."""
+    try:
+        with path.open("rb") as file:
+            opening = file.read(_OPENING_BYTES)
+    except OSError:
+        return False
+    return opening.startswith(b"<!doctype html>") and _POLICY in opening and _ICON in opening
 
 
 def write_report(path: Path, text: str) -> None:

@@ -1,6 +1,7 @@
 """The table of scores that ends a run."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from math import isclose
 
 from rich.text import Text
@@ -17,7 +18,7 @@ from pytest_edueval.report.scopes import (
     is_uniform,
 )
 from pytest_edueval.report.text import estimate_text, interval_text
-from pytest_edueval.results.scores import ScopeScores, repeats_a_member
+from pytest_edueval.results.scores import ScopeScores, TaskName, repeats_a_member
 
 ESTIMATED = "~ marks an estimate for the whole scope, from the items that ran"
 _LOST = ("errors", "skipped", "unfinished")
@@ -34,46 +35,56 @@ def scopes_to_show(
     ran = {task for scope in plain if len(scope.tasks) == 1 for task in scope.tasks}
     narrowest: dict[frozenset[tuple[str, str]], Scope] = {}
     for scope in sorted(plain, key=lambda scope: -_DEPTH[scope.kind]):
-        tasks = frozenset(scope.tasks.keys() & ran)
+        tasks = frozenset(task for task in scope.tasks if task in ran)
         if tasks not in narrowest or (scope.kind == "benchmark" and len(tasks) > 1):
             narrowest[tasks] = scope
-    kept = {scope.name for scope in narrowest.values() if not _is_one_of_many(scope, ran)}
+    tasks_run = Counter(benchmark for benchmark, _ in ran)
+    kept = {
+        scope.name
+        for scope in narrowest.values()
+        if scope.kind != "task" or tasks_run[benchmark_of(scope)] <= _MOST_TASKS
+    }
     # Asking for everything does not ask for the same items again under another name.
     everything = len(always) >= len(scored)
     repeats = {s.name for s in scored if everything and (s.alias or repeats_a_member(s, scores))}
     return [s for s in scored if s.name in kept or (s.name in always and s.name not in repeats)]
 
 
-def _is_one_of_many(scope: Scope, ran: Collection[tuple[str, str]]) -> bool:
-    benchmark = benchmark_of(scope)
-    return scope.kind == "task" and sum(name == benchmark for name, _ in ran) > _MOST_TASKS
+class MetricChoice:
+    """Which metrics a table shows for each scope. Make one for the table, and call `of` for a row.
 
+    Every scope shows its headline. The other metrics stand once, in the widest scope whose tasks
+    all have them.
+    """
 
-def metrics_to_show(
-    scope: Scope, measured: Mapping[str, float], shown: Sequence[Scope]
-) -> list[str]:
-    """The headline. The other metrics stand once, in the widest scope whose tasks all have them."""
-    first = headline(scope, measured)
-    if first is None:
-        return []
-    covered = any(
-        _DEPTH[wider.kind] < _DEPTH[scope.kind]
-        and wider.kind != "family"
-        and wider.tasks.keys() >= scope.tasks.keys()
-        and is_uniform(wider)
-        for wider in shown
-    )
-    if is_uniform(scope) and scope.kind != "family" and not covered:
-        details = {metric.name for metric in scope.metrics.values() if metric.detail}
-        others = [name for name in measured if name not in (*RATES, *details)]
-        macro = MACRO_ACCURACY.name
-        if scope.kind != "benchmark" or isclose(
-            measured.get(macro, 0), measured.get("accuracy", 0)
-        ):
-            others = [name for name in others if name != macro]
-    else:
-        others = ["accuracy"] if scope.kind == "benchmark" and "accuracy" in measured else []
-    return list(dict.fromkeys([first, *others]))
+    def __init__(self, shown: Iterable[Scope]) -> None:
+        self._uniform_around: dict[TaskName, list[Scope]] = defaultdict(list)
+        for scope in shown:
+            if scope.kind != "family" and is_uniform(scope):
+                for task in scope.tasks:
+                    self._uniform_around[task].append(scope)
+
+    def of(self, scope: Scope, measured: Mapping[str, float]) -> list[str]:
+        """The names to show, among the metrics that were `measured` in the scope."""
+        first = headline(scope, measured)
+        if first is None:
+            return []
+        if is_uniform(scope) and scope.kind != "family" and not self._is_covered(scope):
+            details = {metric.name for metric in scope.metrics.values() if metric.detail}
+            others = [name for name in measured if name not in (*RATES, *details)]
+            macro = MACRO_ACCURACY.name
+            repeats = isclose(measured.get(macro, 0), measured.get("accuracy", 0))
+            if scope.kind != "benchmark" or repeats:
+                others = [name for name in others if name != macro]
+        else:
+            others = ["accuracy"] if scope.kind == "benchmark" and "accuracy" in measured else []
+        return list(dict.fromkeys([first, *others]))
+
+    def _is_covered(self, scope: Scope) -> bool:
+        return any(
+            _DEPTH[wider.kind] < _DEPTH[scope.kind] and wider.tasks.keys() >= scope.tasks.keys()
+            for wider in self._uniform_around[next(iter(scope.tasks))]
+        )
 
 
 def values_of(scores: ScopeScores) -> dict[str, float]:
@@ -89,10 +100,10 @@ def score_grid(
         for rate in RATES
         if any(rate in scores[s.name].metrics and scores[s.name][rate].value for s in shown)
     ]
-    rows = []
+    choice, rows = MetricChoice(shown), []
     for scope in shown:
         own = scores[scope.name]
-        names = metrics_to_show(scope, values_of(own), shown)
+        names = choice.of(scope, values_of(own))
         if scope.name in in_full:
             names += [
                 name for name in own.metrics if name not in (*names, *RATES, MACRO_ACCURACY.name)

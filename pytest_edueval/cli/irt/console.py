@@ -2,7 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,14 +47,6 @@ def describe(bank: "Bank") -> str:
     dimensions = f" in {model.dimensions} dimensions" if model.dimensions > 1 else ""
     source = f" from {models:,} {'model' if models == 1 else 'models'}" if models else ""
     return f"{len(bank.ids):,} items{source}, {model.kind}{dimensions}"
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from tabulate import tabulate
-
-    cells = [[printable(cell) for cell in row] for row in rows]
-    align = ["left", *["right"] * (len(header) - 1)]
-    print(tabulate(cells, header, disable_numparse=True, colalign=align))
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_edueval.cli.irt.console import add_inputs, count, describe, print_notes, print_table
+from pytest_edueval.cli.irt.console import add_inputs, count, describe, print_notes
 from pytest_edueval.core.errors import UsageError
+from pytest_edueval.report.document import show_table
 
 
 def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
@@ -55,7 +56,7 @@ def run(options: Namespace) -> None:
     errors = {name: {c.items: c.error for c in own} for name, own in bank.calibration.items()}
     if lengths := sorted({length for own in errors.values() for length in own}):
         print("\nCross-validated error of the estimated accuracy, in points:\n")
-        print_table(
+        show_table(
             ["strategy", *(f"{length} items" for length in lengths)],
             (
                 [name, *(f"{100 * own[n]:.1f}" if n in own else "" for n in lengths)]

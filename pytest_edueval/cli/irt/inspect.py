@@ -13,10 +13,10 @@ from pytest_edueval.cli.irt.console import (
     describe,
     open_bank,
     print_notes,
-    print_table,
 )
 from pytest_edueval.core.errors import UsageError
 from pytest_edueval.data.tables import read_text
+from pytest_edueval.report.document import show_table
 from pytest_edueval.report.text import printable
 
 if TYPE_CHECKING:
@@ -84,4 +84,4 @@ def _print_items(title: str, column: str, items: "Sequence[Suspect]", most: int)
     if items:
         rows = ([each.id, f"{each.value:.2f}", f"{each.pass_rate:.0%}"] for each in items[:most])
         print()
-        print_table(["item", column, "pass rate"], rows)
+        show_table(["item", column, "pass rate"], rows)

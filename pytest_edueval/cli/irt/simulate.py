@@ -14,9 +14,9 @@ from pytest_edueval.cli.irt.console import (
     describe,
     open_bank,
     print_notes,
-    print_table,
 )
 from pytest_edueval.core.errors import SaveError, require_extra
+from pytest_edueval.report.document import show_table
 
 if TYPE_CHECKING:
     from pytest_edueval.adaptive.comparison import Summary, Trial
@@ -87,7 +87,7 @@ def run(options: Namespace) -> None:
         print(json.dumps(report, indent=1))
     else:
         print(f"{about}\n")
-        print_table(
+        show_table(
             ["strategy", "items", *(column for column, _, _ in _STATISTICS.values())],
             (
                 _row(n, point)
