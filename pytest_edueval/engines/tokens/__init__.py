@@ -1,0 +1,17 @@
+"""From prompts to token ids and back, for any engine that has a transformers tokenizer."""
+
+from pytest_edueval.engines.tokens.codec import Codec
+from pytest_edueval.engines.tokens.encoding import common_length
+from pytest_edueval.engines.tokens.jobs import Generation, Ids, Scoring, Span, TextScoring
+from pytest_edueval.engines.tokens.loading import load_tokenizer
+
+__all__ = [
+    "Codec",
+    "Generation",
+    "Ids",
+    "Scoring",
+    "Span",
+    "TextScoring",
+    "common_length",
+    "load_tokenizer",
+]
