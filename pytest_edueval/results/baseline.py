@@ -12,8 +12,8 @@ from pytest_edueval.data.paths import missing_path
 from pytest_edueval.results.gates import Gate
 from pytest_edueval.results.lines import output_digest
 from pytest_edueval.results.loading import SavedRun, load_run
-from pytest_edueval.results.scores import ItemScore, Tally, TaskName, tallies_in, tally_tasks
 from pytest_edueval.results.setups import Setup, changed_tests, mismatches
+from pytest_edueval.results.tallies import ItemScore, Tally, TaskName, tallies_in, tally_tasks
 from pytest_edueval.results.terms import terms_of
 
 _RECORD = "To record a baseline, run the model to compare with under --edueval-no-gates."

@@ -23,6 +23,7 @@ def wilson(rate: float, n: float, z: float = Z95) -> tuple[float, float]:
 
 
 def weighted_mean(values: Sequence[float], weights: Sequence[float]) -> float:
+    """The weights must not all be 0."""
     return math.fsum(map(operator.mul, values, weights)) / math.fsum(weights)
 
 
@@ -46,13 +47,50 @@ def mean_interval(
         return low + bottom * (high - low), low + top * (high - low)
     if n < 1.5:
         return low, high
-    from scipy.special import stdtrit  # slow to import, and most runs have only rates
-
-    spread = float(stdtrit(n - 1, (1 + level) / 2)) * math.sqrt(squares / (n - 1) / n)
+    spread = _student_spread(n, squares, level)
     return (
         mean - spread if low is None else max(low, mean - spread),
         mean + spread if high is None else min(high, mean + spread),
     )
+
+
+def log_interval(
+    values: Sequence[float],
+    weights: Sequence[float],
+    best: float,
+    worst: float | None,
+    level: float = LEVEL,
+) -> Interval:
+    """For the weighted mean of skewed values: its distance d from `best`, times exp(±t·SE/d)."""
+    mean, n, squares = _moments(values, weights)
+    if n < 1.5:
+        return None, None
+    distance = mean - best
+    if not distance:
+        return best, best
+    factor = math.exp(min(_student_spread(n, squares, level) / abs(distance), 100))
+    near, far = best + distance / factor, best + distance * factor
+    if worst is not None and abs(far - best) > abs(worst - best):
+        far = worst
+    return min(near, far), max(near, far)
+
+
+def interval_of_sum(
+    value: float,
+    shares: Sequence[float],
+    parts: Sequence[tuple[float, float | None, float | None]],
+) -> Interval:
+    """For a weighted sum of independent parts, each a value and the ends of its interval.
+
+    Their distances to each end add in quadrature (MOVER).
+    """
+    below, above = [], []
+    for share, (own, low, high) in zip(shares, parts, strict=True):
+        if low is None or high is None:
+            return None, None
+        below.append(share * (own - low))
+        above.append(share * (high - own))
+    return value - math.hypot(*below), value + math.hypot(*above)
 
 
 def tango(gains: float, losses: float, n: float, z: float = Z95) -> tuple[float, float]:
@@ -103,6 +141,12 @@ def _coin_tail(heads: int, tails: int) -> float:
     return total / (1 << tosses)
 
 
+def _student_spread(n: float, squares: float, level: float) -> float:
+    from scipy.special import stdtrit  # slow to import, and most runs have only rates
+
+    return float(stdtrit(n - 1, (1 + level) / 2)) * math.sqrt(squares / (n - 1) / n)
+
+
 def _tango_top(gains: float, losses: float, n: float, z: float) -> float:
     observed = gains - losses
     inside, outside = observed, 1.0
@@ -129,4 +173,5 @@ def _moments(values: Sequence[float], weights: Sequence[float]) -> tuple[float, 
 
 
 def z_score(level: float) -> float:
+    """How many standard deviations each way hold this share of a normal distribution."""
     return NormalDist().inv_cdf((1 + level) / 2)

@@ -51,7 +51,7 @@ def quantity_of(
     scopes: Mapping[str, Scope], scope: Scope, name: str, sizes: Mapping[TaskName, int], drop: bool
 ) -> Quantity | None:
     """`sizes` count each task's selected items. None if a sample cannot bound this metric."""
-    terms = terms_of(scopes, scope, name, lambda term: bool(_tasks_of(term, sizes)))
+    terms = terms_of(scopes, scope, name, lambda t: sum(sizes[k] for k in _tasks_of(t, sizes)))
     if not terms:
         return None
     sign = -1 if drop and metric_of(scope, name).better == "higher" else 1
@@ -75,7 +75,7 @@ def quantity_of(
 
 
 def _is_plain(metric: Metric) -> bool:
-    return not (metric.optional or metric.weight or metric.root_mean_square)
+    return not (metric.optional or metric.weight or metric.aggregate != "mean")
 
 
 def _tasks_of(term: Term, sizes: Mapping[TaskName, int]) -> list[TaskName]:

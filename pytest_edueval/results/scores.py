@@ -1,21 +1,29 @@
 """From records to the scores of every scope."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from pytest_edueval.core.metrics import ACCURACY, MACRO_ACCURACY, Metric, over_samples
+from pytest_edueval.core.metrics import ACCURACY, MACRO_ACCURACY, Metric
 from pytest_edueval.core.outline import Scope
-from pytest_edueval.core.records import Key, Outcome, Record
-from pytest_edueval.results.intervals import LEVEL, mean_interval, weighted_mean
-from pytest_edueval.results.terms import metric_of
-
-TaskName = tuple[str, str]
+from pytest_edueval.core.records import Key, Record
+from pytest_edueval.results.bootstrap import counted_with_interval
+from pytest_edueval.results.counts import COUNTED
+from pytest_edueval.results.intervals import LEVEL, interval_of_sum
+from pytest_edueval.results.means import mean_with_interval, observe
+from pytest_edueval.results.tallies import ItemScore as ItemScore
+from pytest_edueval.results.tallies import Tally as Tally
+from pytest_edueval.results.tallies import TaskName as TaskName
+from pytest_edueval.results.tallies import tallies_in
+from pytest_edueval.results.tallies import tally_tasks as tally_tasks
+from pytest_edueval.results.terms import helper_scores, metric_of
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A metric over `n` items, and the ends of its interval where it has any."""
+
     value: float
     low: float | None
     high: float | None
@@ -53,24 +61,6 @@ class ScopeScores:
         return self.n == self.total
 
 
-@dataclass(frozen=True, slots=True)
-class ItemScore:
-    """What one item adds to each metric: the mean over its samples."""
-
-    id: str
-    values: Mapping[str, float]
-    cluster: str | None
-    facets: tuple[str, ...]
-
-
-@dataclass
-class Tally:
-    """One task's selected items: those with a score, and counts of the others."""
-
-    items: list[ItemScore] = field(default_factory=list)
-    lost: Counter[str] = field(default_factory=Counter)
-
-
 def score_scopes(
     scopes: Mapping[str, Scope],
     selected: Iterable[Key],
@@ -84,6 +74,7 @@ def score_scopes(
 def score_tallies(
     scopes: Mapping[str, Scope], tallies: Mapping[TaskName, Tally], level: float = LEVEL
 ) -> dict[str, ScopeScores]:
+    """The scores of each scope that has a tally, with intervals at a two-sided `level`."""
     scores = {
         name: _score(scope, parts, tallies, level)
         for name, scope in scopes.items()
@@ -91,124 +82,54 @@ def score_tallies(
     }
     for name, own in list(scores.items()):
         averages = {each: _average(scopes, name, each, scores) for each in scopes[name].averages}
-        if found := {each: estimate for each, estimate in averages.items() if estimate}:
+        found = {each: estimate for each, estimate in averages.items() if estimate}
+        if found:
             scores[name] = replace(own, metrics=found | dict(own.metrics))
     return scores
 
 
-def tally_tasks(
-    scopes: Mapping[str, Scope],
-    selected: Iterable[Key],
-    records: Mapping[Key, Record],
-    skipped: Collection[Key] = (),
-) -> dict[TaskName, Tally]:
-    samples: dict[tuple[str, str, str], list[Key]] = defaultdict(list)
-    for key in selected:
-        samples[key.benchmark, key.task, key.id].append(key)
-    tallies: dict[TaskName, Tally] = defaultdict(Tally)
-    tasks = {name: task for scope in scopes.values() for name, task in scope.tasks.items()}
-    graded = {name for name, task in tasks.items() if task.graded}
-    for (benchmark, task, id_), keys in samples.items():
-        tally = tallies[benchmark, task]
-        done = [records[key] for key in keys if key in records]
-        if any(record.outcome is Outcome.ERROR for record in done):
-            tally.lost["errors"] += 1
-        elif len(done) < len(keys):
-            ended = all(key in records or key in skipped for key in keys)
-            tally.lost["skipped" if ended else "unfinished"] += 1
-        else:
-            values = item_values(done, (benchmark, task) in graded)
-            cluster = done[0].cluster and f"{benchmark}/{done[0].cluster}"
-            tally.items.append(ItemScore(id_, values, cluster, done[0].facets))
-    return dict(tallies)
-
-
-def tallies_in(scope: Scope, tallies: Mapping[TaskName, Tally]) -> dict[TaskName, Tally]:
-    """A scope's share of the tallies. Any lost item of a task might be a breakdown's."""
-    parts = {task: tallies[task] for task in scope.tasks if task in tallies}
-    if scope.facet is None:
-        return parts
-    parts = {
-        task: Tally([item for item in tally.items if scope.facet in item.facets], tally.lost)
-        for task, tally in parts.items()
-    }
-    return parts if any(tally.items for tally in parts.values()) else {}
-
-
 def repeats_a_member(scope: Scope, scored: Collection[str]) -> bool:
     """Whether it is a family of which one benchmark ran, and so has nothing of its own to say."""
-    members = {benchmark for benchmark, _ in scope.tasks if benchmark in scored}
-    return scope.kind == "family" and len(members) == 1
-
-
-def item_values(samples: Sequence[Record], graded: bool) -> dict[str, float]:
-    each = [_values(record, graded) for record in samples]
-    if len(each) == 1:
-        return each[0]
-    names = dict.fromkeys(name for values in each for name in values)
-    means = {name: _mean([values[name] for values in each if name in values]) for name in names}
-    if graded:
-        return means
-    right = [record for record in samples if record.outcome is Outcome.RIGHT]
-    ordered = sorted(samples, key=lambda record: record.key.sample)
-    # A tie goes to the answer that was given first.
-    votes = Counter(record.answer for record in ordered if record.answer).most_common(1)
-    agreed = any(record.answer == answer for record in right for answer, _ in votes)
-    any_right, majority = over_samples(len(samples))
-    return means | {any_right.name: float(bool(right)), majority.name: float(agreed)}
+    if scope.kind != "family":
+        return False
+    return len({benchmark for benchmark, _ in scope.tasks if benchmark in scored}) == 1
 
 
 def estimate(metric: Metric, items: Iterable[ItemScore], level: float = LEVEL) -> Estimate | None:
-    """A metric over the items that have it."""
-    having = [item for item in items if metric.name in item.values]
-    weight = metric.weight
-    weights = [item.values.get(weight, 1.0) for item in having] if weight else [1.0] * len(having)
-    return _weighted(metric, having, weights, level)
+    """A metric over the items that have it. None if none has, or if its aggregate is `custom`."""
+    having = [item for item in items if item.has(metric)]
+    if not having or metric.aggregate == "custom":
+        return None
+    if metric.aggregate in COUNTED:
+        return Estimate(*counted_with_interval(metric, having, level), len(having))
+    return _weighted(metric, having, *observe(metric, having), level)
 
 
 def _weighted(
-    metric: Metric, items: Sequence[ItemScore], weights: Sequence[float], level: float
+    metric: Metric,
+    items: Sequence[ItemScore],
+    values: Sequence[float],
+    weights: Sequence[float],
+    level: float,
 ) -> Estimate | None:
-    power = 2 if metric.root_mean_square else 1
-    values = [item.values[metric.name] ** power for item in items]
-    if any(item.cluster for item in items) or min(weights, default=1) <= 0:
-        values, weights = _by_cluster(items, values, weights)
-    if not values:
-        return None
-    mean, n = weighted_mean(values, weights), len(items)
-    if not metric.root_mean_square:
-        return Estimate(mean, *mean_interval(values, weights, metric.low, metric.high, level), n)
-    low, high = mean_interval(values, weights, 0.0, None, level)
-    return Estimate(math.sqrt(mean), low and math.sqrt(low), high and math.sqrt(high), n)
-
-
-def _by_cluster(
-    items: Sequence[ItemScore], values: Sequence[float], weights: Sequence[float]
-) -> tuple[list[float], list[float]]:
-    """A cluster counts as one observation, with the weight of all its items."""
-    sums: dict[Hashable, float] = defaultdict(float)
-    totals: dict[Hashable, float] = defaultdict(float)
-    for place, (item, value, weight) in enumerate(zip(items, values, weights, strict=True)):
-        if weight > 0:
-            sums[item.cluster or place] += weight * value
-            totals[item.cluster or place] += weight
-    return [sums[unit] / total for unit, total in totals.items()], list(totals.values())
+    found = mean_with_interval(metric, [item.cluster for item in items], values, weights, level)
+    return Estimate(*found, len(items)) if found else None
 
 
 def _macro(tasks: Sequence[Tally], level: float) -> Estimate | None:
     """Each task weighs the same, so an item weighs the less the larger its task is."""
+    items = [item for task in tasks for item in task.items]
     weights = [1 / len(task.items) for task in tasks for _ in task.items]
-    return _weighted(ACCURACY, [item for task in tasks for item in task.items], weights, level)
+    return _weighted(ACCURACY, items, [i.values[ACCURACY.name] for i in items], weights, level)
 
 
-def _values(record: Record, graded: bool) -> dict[str, float]:
-    outcome = record.outcome
-    return {
-        **({} if graded else {"accuracy": float(outcome is Outcome.RIGHT)}),
-        "no_answer": float(outcome is Outcome.NO_ANSWER),
-        "cut_off": float(outcome is Outcome.CUT_OFF),
-        **record.scores,
-    }
+def _custom(metric: Metric, scope: Scope, parts: Mapping[TaskName, Tally]) -> Estimate | None:
+    """A task's function says nothing of several tasks together, or of a breakdown."""
+    owners = [name for name, task in scope.tasks.items() if metric in task.metrics]
+    if len(owners) != 1 or owners[0] not in parts or metric.name not in parts[owners[0]].custom:
+        return None
+    tally = parts[owners[0]]
+    return Estimate(tally.custom[metric.name], None, None, sum(i.has(metric) for i in tally.items))
 
 
 def _score(
@@ -219,14 +140,18 @@ def _score(
 ) -> ScopeScores:
     items = [item for part in parts.values() for item in part.items]
     recorded = {
-        task: dict.fromkeys(name for item in part.items for name in item.values)
+        task: dict.fromkeys(name for item in part.items for name in item.names)
         for task, part in parts.items()
     }
-    weights = {metric.weight for metric in scope.metrics.values()} - scope.metrics.keys()
+    left_out = helper_scores(scope) | scope.averages.keys()
     estimates = {}
     for name in dict.fromkeys(name for names in recorded.values() for name in names):
+        if name in left_out:
+            continue
         metric = metric_of(scope, name)
-        if name in weights or (found := estimate(metric, items, level)) is None:
+        custom = metric.aggregate == "custom"
+        found = _custom(metric, scope, parts) if custom else estimate(metric, items, level)
+        if found is None:
             continue
         owing = (t for t in parts if name in recorded[t] or metric in scope.tasks[t].metrics)
         owed = sum(len(parts[task].items) for task in owing)
@@ -247,28 +172,24 @@ def _score(
 def _average(
     scopes: Mapping[str, Scope], scope: str, name: str, scores: Mapping[str, ScopeScores]
 ) -> Estimate | None:
-    """The parts are independent, so their distances to each bound add in quadrature (MOVER)."""
     if scope not in scores:
         return None
-    if (average := scopes[scope].averages.get(name)) is None:
+    average = scopes[scope].averages.get(name)
+    if average is None:
         return scores[scope].metrics.get(name)
     found = ((part, _average(scopes, part, metric, scores)) for part, metric in average.parts)
     ran = [(scores[part], estimate) for part, estimate in found if estimate]
     if not ran:
         return None
     parts = [part for _, part in ran]
-    value = _mean([part.value for part in parts])
-    below = math.hypot(*(part.value - (part.low or 0.0) for part in parts))
-    above = math.hypot(*((1.0 if p.high is None else p.high) - p.value for p in parts))
+    weights = [part.n if average.by_size else 1 for part in parts]
+    total = sum(weights)
+    value = math.fsum(w * part.value for w, part in zip(weights, parts, strict=True)) / total
+    shares = [weight / total for weight in weights]
     return Estimate(
         value,
-        value - below / len(parts),
-        value + above / len(parts),
+        *interval_of_sum(value, shares, [(part.value, part.low, part.high) for part in parts]),
         sum(part.n for part in parts),
         sum(part.lacking for part in parts),
         (sum(scope.complete for scope, _ in ran), len(ran), len(average.parts)),
     )
-
-
-def _mean(values: Sequence[float]) -> float:
-    return math.fsum(values) / len(values)
