@@ -71,7 +71,7 @@ def read_bank(path: Path) -> Bank:
             f"{path} has format {version}, and this version reads up to {FORMAT}. "
             "Upgrade pytest-edueval."
         )
-    file = read_document(path, _File, "a sound item bank")
+    file = read_document(path, _File, "a sound item bank", ours=True)
     items = list(file.items.values())
     names, concepts = concept_matrix([item.concepts for item in items])
     try:
@@ -129,7 +129,7 @@ def write_bank(bank: Bank, path: Path) -> None:
 
 
 def _head(path: Path) -> _Head:
-    return read_document(path, _Head, "an item bank, such as `edueval irt fit` makes")
+    return read_document(path, _Head, "an item bank, such as `edueval irt fit` makes", ours=True)
 
 
 def _model(file: _File, names: tuple[str, ...], concepts: Floats) -> ItemModel:

@@ -16,7 +16,7 @@ from pytest_edueval.adaptive.inputs.documents import read_document
 from pytest_edueval.adaptive.models import Logistic, chances
 from pytest_edueval.adaptive.responses import Origin
 from pytest_edueval.core.errors import DataError
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.text import read_text
 
 _GSM8K_TRAINING_ROWS, _GSM8K_TEST_ROWS = 7473, 1319
 

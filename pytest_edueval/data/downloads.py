@@ -60,14 +60,26 @@ def hub_file(repository: str, filename: str, *, kind: str, folder: Path | None =
     """Download a file from the Hugging Face Hub, into `folder` or else the Hub's own cache."""
     require_extra("hub", "huggingface_hub", error=DataUnavailable)
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import GatedRepoError
 
     try:
         return Path(hf_hub_download(repository, filename, repo_type=kind, local_dir=folder))
+    except GatedRepoError as error:
+        raise DataUnavailable(gated_repository(repository, kind)) from error
     except Exception as error:  # the Hub's client raises those of whichever HTTP library it uses
         cause = explain(error.__cause__ or error).splitlines()[0]
         raise DataUnavailable(
             f"cannot download {filename} of {repository} from the Hugging Face Hub ({cause})."
         ) from error
+
+
+def gated_repository(repository: str, kind: str) -> str:
+    """What to tell a user whom the Hub refused. `kind` is "model" or "dataset"."""
+    page = f"https://huggingface.co/{'datasets/' if kind == 'dataset' else ''}{repository}"
+    return (
+        f"{repository} is gated. Accept its licence at {page}, "
+        "and set HF_TOKEN to a token of that account."
+    )
 
 
 def hub_rows(dataset: str, filename: str, folder: Path) -> list[dict[str, Any]]:

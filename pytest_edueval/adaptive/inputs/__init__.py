@@ -22,7 +22,7 @@ def read_responses(
         if path in ours:
             parts.append(runs.read_run(path, ours[path], benchmark))
         elif path.is_file():
-            parts.append(tables.read_table(path))
+            parts.append(tables.read_csv_responses(path))
         else:
             parts.append(helm.read_run(path, metric))
     return merge(parts)

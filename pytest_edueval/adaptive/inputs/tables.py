@@ -1,7 +1,5 @@
 """Responses from a CSV file: a model-by-item matrix, or CAT4AI's triples."""
 
-import csv
-import io
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -14,17 +12,17 @@ import numpy as np
 from pytest_edueval.adaptive.inputs.documents import read_document
 from pytest_edueval.adaptive.responses import Origin, Responses, from_cells
 from pytest_edueval.core.errors import DataError
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.tables import NumberedRow, read_table
 
-_Row = tuple[int, list[str]]
 _TRIPLE = ("model_id", "question_id", "correct")
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _SUMMARIES = ("total", "sum", "mean", "average")
 
 
-def read_table(path: Path) -> Responses:
-    rows = _rows(path)
+def read_csv_responses(path: Path) -> Responses:
+    """The responses in a matrix or in triples, whichever the header shows."""
+    rows = read_table(path).rows
     # A title above the table fills one cell, and a header at least two.
     start = next((n for n, (_, row) in enumerate(rows) if sum(map(bool, row)) > 1), len(rows))
     if len(rows) - start < 2:
@@ -39,27 +37,12 @@ def read_table(path: Path) -> Responses:
 
 
 def read_concept_map(path: Path) -> dict[str, tuple[str, ...]]:
+    """Each item's concepts, from a file such as CAT4AI's `concept_map.json`."""
     found = read_document(path, dict[str, list[int | str]], "a map of items to lists of concepts")
     return {item: tuple(map(str, each)) for item, each in found.items()}
 
 
-def _rows(path: Path) -> list[_Row]:
-    """The rows that are not blank, trimmed, each with its line. Spreadsheets vary the separator."""
-    text = read_text(path)
-    reader = csv.reader(
-        io.StringIO(text, newline=""),
-        delimiter=max("\t;|,", key=lambda each: text.count(each) * (1 if each == "," else 2)),
-        skipinitialspace=True,
-        strict=True,
-    )
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise DataError(f"{path}, line {reader.line_num}: this is not CSV ({error}).") from None
-    return [(line, row) for line, row in rows if any(row)]
-
-
-def _read_matrix(path: Path, rows: Sequence[_Row]) -> Responses:
+def _read_matrix(path: Path, rows: Sequence[NumberedRow]) -> Responses:
     (top, header), *body = rows
     names = [_plain(cell) for cell in header]
     first = names.index("model") if "model" in names else _first_filled(body)
@@ -89,12 +72,12 @@ def _read_matrix(path: Path, rows: Sequence[_Row]) -> Responses:
     return Responses(tuple(models), tuple(items), values, origin=Origin((path.name,)))
 
 
-def _first_filled(body: Sequence[_Row]) -> int:
+def _first_filled(body: Sequence[NumberedRow]) -> int:
     columns = zip_longest(*(row for _, row in body))
     return next(n for n, column in enumerate(columns) if any(column))
 
 
-def _read_triples(path: Path, rows: Sequence[_Row]) -> Responses:
+def _read_triples(path: Path, rows: Sequence[NumberedRow]) -> Responses:
     (_, header), *body = rows
     columns = [[_plain(cell) for cell in header].index(name) for name in _TRIPLE]
     # CAT4AI numbers the models of each of its files from 0.

@@ -25,7 +25,7 @@ from pytest_edueval.core.metrics import STANDARD
 from pytest_edueval.core.model import Model
 from pytest_edueval.core.requests import Reply
 from pytest_edueval.data.questions import Columns, Layout, Question, QuestionFile, read_questions
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.text import read_text
 from pytest_edueval.scoring.labels import listed_letters
 from pytest_edueval.scoring.normalising import tokens
 from pytest_edueval.scoring.numbers import parse_number

@@ -8,6 +8,7 @@ from pathlib import Path
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.data.paths import missing_path
 from pytest_edueval.data.questions.layout import Layout
+from pytest_edueval.data.text import decode, read_bytes
 
 MOST_BYTES = 100_000_000
 MOST_ROWS = 500_000
@@ -15,11 +16,9 @@ MOST_COLUMNS = 1_000
 MOST_CELL_CHARACTERS = 1_000_000
 MOST_NESTING = 64
 
-# What spreadsheets write when they do not write UTF-8. A longer list makes short files misread.
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "big5", "cp932", "cp1252"]
 _FENCE = re.compile(r"\A\s*```\w*$|^```\s*\Z", re.MULTILINE)
 _STRAY = str.maketrans(
-    {"\u00a0": " ", "\x00": None, "\ufeff": None} | dict.fromkeys(map(chr, range(0xD800, 0xE000)))
+    {"\u00a0": " ", "\ufeff": None} | dict.fromkeys(map(chr, range(0xD800, 0xE000)))
 )
 
 
@@ -55,41 +54,38 @@ class Source:
             raise DataError(f"the question file {missing_path(self.path)}")
         if not self.path.is_file():
             raise self.error("", "this is not a file.")
-        try:
-            if self.path.stat().st_size > MOST_BYTES:
-                raise self.too_big("", MOST_BYTES // 10**6, "MB")
-            raw = self.path.read_bytes()
-        except OSError as error:
-            raise self.error("", f"it cannot be read: {error.strerror}.") from None
+        too_big = self.too_big("", MOST_BYTES // 10**6, "MB")
+        if self.path.stat().st_size > MOST_BYTES:
+            raise too_big
+        raw = read_bytes(self.path, MOST_BYTES + 1)
+        if len(raw) > MOST_BYTES:
+            raise too_big
         if not raw:
             raise self.error("", "the file is empty.")
         return raw
 
     def read_text(self) -> str:
         """With one kind of line end, and without the code fence of a text copied from a chat."""
-        raw = self.read_bytes()
-        try:
-            text = raw.decode(self.layout.encoding or "utf-8")
-        except (UnicodeError, LookupError) as error:
-            if self.layout.encoding:
-                raise self.error("", f"it cannot be read in that encoding: {error}.") from None
-            text = self._detect(raw)
+        text = self._decode(self.read_bytes())
         return _FENCE.sub("", text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
-    def _detect(self, raw: bytes) -> str:
-        from charset_normalizer import from_bytes
-
+    def _decode(self, raw: bytes) -> str:
+        if self.layout.encoding:
+            try:
+                return raw.decode(self.layout.encoding)
+            except (UnicodeError, LookupError) as error:
+                raise self.error("", f"it cannot be read in that encoding: {error}.") from None
         remedy = f"save it as UTF-8, or name its encoding: {self.setting('encoding=NAME')}"
-        found = from_bytes(raw, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if found is None:
+        decoded = decode(raw)
+        if decoded is None:
             raise self.error("", f"this is not text in a known encoding. Check it, then {remedy}")
-        if not found.bom:
-            self.note(f"read as {found.encoding}. If its text looks wrong, {remedy}")
-        return str(found)
+        if decoded.guessed_encoding:
+            self.note(f"read as {decoded.guessed_encoding}. If its text looks wrong, {remedy}")
+        return decoded.text
 
 
 def clean(text: str) -> str:
     """A cell's text, the same however it was typed and stored."""
     if text.isascii():
-        return text.replace("\x00", "").strip()
+        return text.strip()
     return unicodedata.normalize("NFC", text.translate(_STRAY)).strip().strip("\u200b")

@@ -17,7 +17,6 @@ from pytest_edueval.data.questions.source import MOST_BYTES, MOST_COLUMNS, MOST_
 
 _MOST_UNPACKED = 3 * MOST_BYTES
 _LAST_ROW = 1_048_576  # of a sheet in Excel
-_MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 _UNCOMPUTED = Broken("is a formula without a saved value. Open the workbook and save it again.")
 _MADE_A_DATE = Broken(
     "is a date without a year, which is what Excel makes of 1/2 or 3-4. "
@@ -55,12 +54,15 @@ def _read_sheets(source: Source) -> dict[str, Grid]:
                 raise source.too_big("", _MOST_UNPACKED // 10**6, "MB unpacked")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of styles and extensions, which are not needed
-            values, formulas = (
-                load_workbook(io.BytesIO(raw), read_only=True, data_only=saved, keep_links=False)
-                for saved in (True, False)
+            # Streaming finds a sheet that is beyond the limits before any of it is kept.
+            values = load_workbook(
+                io.BytesIO(raw), read_only=True, data_only=True, keep_links=False
             )
             names = _chosen(source, values.worksheets)
-            return {name: _grid(source, values[name], formulas[name]) for name in names}
+            rows = {name: dict(_filled_rows(source, values[name])) for name in names}
+            # Only a workbook that is loaded whole tells of its merged cells.
+            whole = load_workbook(io.BytesIO(raw), keep_links=False)
+            return {name: _grid(rows[name], whole[name]) for name in names}
     except DataError:
         raise
     except Exception as error:  # a damaged file raises whatever the zip or XML parser does
@@ -80,29 +82,23 @@ def _chosen(source: Source, sheets: list[Any]) -> list[str]:
     raise source.error("", f"there is no sheet {wanted!r}. {suggest(str(wanted), names)}")
 
 
-def _grid(source: Source, sheet: Any, formulas: Any) -> Grid:
-    # A streamed sheet tells neither of its formulas nor of its merged cells.
-    with sheet._get_source() as file:
-        xml = file.read()
-    rows: dict[int, list[Cell]] = {}
-    for number, cells in _filled_rows(source, sheet):
-        if any(texts := [_shown(cell) for cell in cells]):
-            rows[number] = texts
-    if re.search(rb"<(?:\w+:)?f[ >]", xml):
-        for number, cells in _filled_rows(source, formulas):
-            for column, cell in enumerate(cells):
-                if cell.data_type == "f" and _is_blank(rows.get(number, []), column):
-                    _put(rows.setdefault(number, []), column, _UNCOMPUTED)
-    _spread_merged(rows, xml)
-    return [
-        (f"sheet {sheet.title}, row {n}", ["" if c is _NOTHING else c for c in rows[n]])
-        for n in sorted(rows)
-        if any(cell is not _NOTHING and cell for cell in rows[n])
-    ]
+def _grid(streamed: dict[int, Any], sheet: Any) -> Grid:
+    """`streamed` has each row's saved values, and `sheet` has the formulas and merged cells."""
+    rows = {number: [_value(cell, sheet) for cell in cells] for number, cells in streamed.items()}
+    rows = {number: cells for number, cells in rows.items() if any(cells)}
+    _spread_merged(rows, sheet)
+    return [(f"sheet {sheet.title}, row {number}", cells) for number, cells in rows.items()]
 
 
-_NOTHING = object()
-"""A formula that was computed, and gave empty text."""
+def _value(cell: Any, sheet: Any) -> Cell:
+    from openpyxl.cell.read_only import EMPTY_CELL
+
+    if cell.value is not None:
+        return _shown(cell)
+    # The type "str" marks a formula that was computed, and gave empty text.
+    if cell is EMPTY_CELL or cell.data_type == "str":
+        return ""
+    return _UNCOMPUTED if sheet.cell(cell.row, cell.column).data_type == "f" else ""
 
 
 def _filled_rows(source: Source, sheet: Any) -> Iterator[tuple[int, Any]]:
@@ -119,17 +115,14 @@ def _filled_rows(source: Source, sheet: Any) -> Iterator[tuple[int, Any]]:
             yield number, cells[:MOST_COLUMNS]
 
 
-def _spread_merged(rows: dict[int, list[Cell]], xml: bytes) -> None:
+def _spread_merged(rows: dict[int, list[Cell]], sheet: Any) -> None:
     """A cell that is merged downward, as a subject often is, belongs to each of its rows."""
-    from openpyxl.utils import column_index_from_string
-
-    for letters, top, bottom in _MERGE.findall(xml):
-        column, first = column_index_from_string(letters.decode()) - 1, rows.get(int(top), [])
-        number = int(top) + 1
-        while number <= int(bottom) and not _is_blank(first, column):
-            if number in rows:
-                _put(rows[number], column, first[column])
-            number += 1
+    for merged in sheet.merged_cells.ranges:
+        column, first = merged.min_col - 1, rows.get(merged.min_row, [])
+        if not _is_blank(first, column):
+            for number in range(merged.min_row + 1, merged.max_row + 1):
+                if number in rows:
+                    _put(rows[number], column, first[column])
 
 
 def _is_blank(row: list[Cell], column: int) -> bool:
@@ -143,8 +136,6 @@ def _put(row: list[Cell], column: int, cell: Cell) -> None:
 
 def _shown(cell: Any) -> Cell:
     value = cell.value
-    if value is None:
-        return _NOTHING if cell.data_type == "str" else ""
     if cell.data_type == "e":
         return Broken(f"is the error {value}. Correct the formula.")
     if isinstance(value, bool):

@@ -1,7 +1,5 @@
 """Published scores, from a CSV file with a row for each model, or for each model and task."""
 
-import csv
-import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +9,7 @@ from unicodedata import normalize
 
 from pytest_edueval.core.errors import DataError, some
 from pytest_edueval.data.paths import missing_path
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.tables import NumberedRow, read_table
 from pytest_edueval.formats.writing import unquote_cell
 from pytest_edueval.report.leaderboard.boards import Board, Column
 
@@ -97,26 +95,16 @@ def _cells(path: Path) -> Iterator[_Cell]:
             yield _Cell(line, row["model"], row["source"], row["benchmark"], title, text)
 
 
-def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], str]:
-    """The header is the first row with a cell that reads `model`, whatever parts the cells."""
+def _table(path: Path) -> tuple[list[str], list[NumberedRow], str]:
+    """The header is the first row with a cell that reads `model`."""
     if not path.exists():
         raise DataError(missing_path(path.absolute()))
-    text = read_text(path)
-    for separator in ",;\t":
-        reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, [_clean(cell) for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise DataError(f"{path}, line {reader.line_num}: this is not CSV ({error}).") from None
-        for place, (_, header) in enumerate(rows):
-            if len(header) > 1 and "model" in map(str.lower, header):
-                body = [row for row in rows[place + 1 :] if any(row[1]) and row[1] != header]
-                return header, body, separator
+    table = read_table(path)
+    rows = [(line, [unquote_cell(cell) for cell in cells]) for line, cells in table.rows]
+    for place, (_, header) in enumerate(rows):
+        if len(header) > 1 and "model" in map(str.lower, header):
+            return header, [row for row in rows[place + 1 :] if row[1] != header], table.separator
     raise DataError(f"{path} needs a header row, with a column called model and one for each task.")
-
-
-def _clean(cell: str) -> str:
-    return unquote_cell(cell.strip())
 
 
 def _key(title: str) -> tuple[str, ...]:
