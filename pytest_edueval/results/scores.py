@@ -84,7 +84,8 @@ def score_tallies(
         averages = {each: _average(scopes, name, each, scores) for each in scopes[name].averages}
         found = {each: estimate for each, estimate in averages.items() if estimate}
         if found:
-            scores[name] = replace(own, metrics=found | dict(own.metrics))
+            others = {each: value for each, value in own.metrics.items() if each not in found}
+            scores[name] = replace(own, metrics=found | others)
     return scores
 
 
@@ -143,7 +144,7 @@ def _score(
         task: dict.fromkeys(name for item in part.items for name in item.names)
         for task, part in parts.items()
     }
-    left_out = helper_scores(scope) | scope.averages.keys()
+    left_out = helper_scores(scope) | (scope.averages.keys() - {ACCURACY.name})
     estimates = {}
     for name in dict.fromkeys(name for names in recorded.values() for name in names):
         if name in left_out:
