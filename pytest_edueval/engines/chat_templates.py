@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from pytest_edueval.core.errors import UsageError, suggest
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.text import read_text
 
 
 @dataclass(frozen=True)

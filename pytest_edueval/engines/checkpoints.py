@@ -12,7 +12,7 @@ from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.settings import locate
 from pytest_edueval.data.digests import digest_files
 from pytest_edueval.data.paths import missing_path, nearest_path
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.text import read_text
 
 _CONFIG, _ADAPTER_CONFIG, _TOKENIZER_CONFIG = (
     "config.json",
