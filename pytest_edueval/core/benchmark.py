@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
@@ -18,7 +18,7 @@ from pytest_edueval.core.model import Model
 from pytest_edueval.core.outline import Family, Outline
 from pytest_edueval.core.outline import Task as Task
 from pytest_edueval.core.requests import Sampling
-from pytest_edueval.core.settings import Settings
+from pytest_edueval.core.settings import Given, Settings, convert
 
 GENERATION_SETTINGS = frozenset(
     {"max_tokens", "temperature", "top_p", "repetition_penalty", "stop", "system", "samples"}
@@ -27,14 +27,22 @@ _StopStrings = Annotated[
     tuple[Annotated[str, Field(min_length=1)], ...],
     BeforeValidator(lambda stop: (stop,) if isinstance(stop, str) else stop),
 ]
+_SubsetSize = Annotated[int, Field(ge=1)] | None
 
 
 class Benchmark(Settings):
-    """Items, and a way to solve one. Annotated attributes are settings that users can change."""
+    """Items, and a way to solve one. Annotated attributes are settings that users can change.
+
+    A run applies the user's settings to a copy, calls `declare_tasks`, then `load` for each
+    selected task, and then `solve` for many items at once. A setting that is added later voids no
+    baseline while it is at its default, so that default must mean what its absence meant.
+    """
 
     name: str
     version: ClassVar[int] = 1
     """Raise it whenever a change to the benchmark can change a score."""
+    reader_version: ClassVar[int] = 1
+    """Raise it when replies are read better. An older baseline still pairs, with a note."""
     tasks: ClassVar[Sequence[str | Task]] = ()
     metrics: ClassVar[Sequence[Metric]] = (ACCURACY,)
     numbered: ClassVar[bool] = False
@@ -52,6 +60,23 @@ class Benchmark(Settings):
     stop: _StopStrings = ()
     system: str | None = None
     samples: Annotated[int, Field(ge=1, le=4096)] = 1
+    # `subset` is no attribute, since users' benchmarks may have their own of that name.
+    _subset: int | None = None
+    if TYPE_CHECKING:
+        subset: Any = None
+
+    def _apply(self, values: Mapping[str, Any]) -> None:
+        if "subset" in values and "subset" not in self._hints():
+            value = values["subset"]
+            given = value if isinstance(value, Given) else Given(value, Path())
+            self._subset = convert(f"{self._owner()} setting subset", _SubsetSize, given)
+            values = {key: value for key, value in values.items() if key != "subset"}
+        super()._apply(values)
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting's value."""
+        own = super().settings()
+        return own if "subset" in own else {**own, "subset": self._subset}
 
     def load(self, task: str, data: Path | None) -> Iterable[Item]:
         """The items of one task. `data` is the `--edueval-data` folder, if there is one."""
@@ -75,6 +100,7 @@ class Benchmark(Settings):
 
     @cached_property
     def sampling(self) -> Sampling:
+        """How its replies are generated, unless a call says otherwise."""
         return Sampling(
             max_tokens=self.max_tokens,
             temperature=self.temperature,
@@ -86,7 +112,7 @@ class Benchmark(Settings):
 
 def configure(benchmark: Benchmark, layers: Sequence[Mapping[str, Mapping[str, Any]]]) -> Benchmark:
     """Apply layers of settings, each by benchmark name or `*`. Later layers win."""
-    # A setting is pointless if it was idle when it was given, and no later layer woke it.
+    # A setting that has no effect is refused, unless a later layer gives it one.
     pointless = set(benchmark.given_settings()) & benchmark.idle_settings()
     for layer in layers:
         own = layer.get(benchmark.name, {})
@@ -103,7 +129,19 @@ def configure(benchmark: Benchmark, layers: Sequence[Mapping[str, Mapping[str, A
 
 def _active_settings(benchmark: Benchmark) -> dict[str, Any]:
     left_out = benchmark.idle_settings() | benchmark.item_files | {"name"}
+    if subset_of(benchmark) is None and "subset" not in benchmark._hints():
+        left_out |= {"subset"}
     return {k: _portable(v) for k, v in benchmark.settings().items() if k not in left_out}
+
+
+def _default_settings(benchmark: Benchmark) -> tuple[str, ...]:
+    """The names of the saved settings that have their class's value."""
+    kind = type(benchmark)
+    return tuple(
+        key
+        for key, value in _active_settings(benchmark).items()
+        if hasattr(kind, key) and _portable(getattr(kind, key)) == value
+    )
 
 
 def _portable(value: Any) -> Any:
@@ -138,10 +176,18 @@ def outline_of(benchmark: Benchmark, data: Path | None = None) -> Outline:
         family if family and name in family.members else None,
         tuple(benchmark.declare_averages()),
         dict.fromkeys(benchmark.facets, ()),
+        defaults=_default_settings(benchmark),
+        reader=benchmark.reader_version,
     )
 
 
+def subset_of(benchmark: Benchmark) -> int | None:
+    """The size of the fixed sample that stands for the whole benchmark, if one was asked for."""
+    return benchmark._subset
+
+
 def samples_of(benchmark: Benchmark) -> int:
+    """How many times each item is run."""
     return 1 if "samples" in benchmark.idle_settings() else benchmark.samples
 
 
@@ -165,6 +211,7 @@ def data_fingerprint(items: Sequence[Item]) -> str:
 
 
 def check_unique_ids(benchmark: str, items: Iterable[Item]) -> None:
+    """Raise `DataError` if two items have one id."""
     if repeated := _repeated(item.id for item in items):
         raise DataError(f"{benchmark} has two items with the id {repeated!r}. Ids must be unique.")
 

@@ -8,6 +8,7 @@ from typing import Any
 from pytest_edueval.core import background
 from pytest_edueval.core.capabilities import Capability, cannot
 from pytest_edueval.core.errors import FatalEngineError
+from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.model import AnyPrompt, Model
 from pytest_edueval.core.requests import (
     GenerateRequest,
@@ -20,6 +21,9 @@ from pytest_edueval.core.requests import (
     TextScore,
 )
 
+# Settings that say where something lies, which each job of one run may have in its own place.
+_LOCATIONS = {"base_url", "tokenizer"}
+
 
 @dataclass(frozen=True)
 class ModelInfo:
@@ -29,6 +33,17 @@ class ModelInfo:
     settings: dict[str, Any] = field(default_factory=dict)
     fingerprint: str | None = None
     name: str = ""
+
+    def same_as(self, other: "ModelInfo") -> bool:
+        """Whether both give the same answers, as far as anyone can tell.
+
+        Without fingerprints, names and settings are compared, but not where the model is served.
+        """
+        if self.fingerprint or other.fingerprint:
+            return self.fingerprint == other.fingerprint
+        keys = {*self.settings, *other.settings} - _LOCATIONS
+        ours, theirs = ({key: each.settings.get(key) for key in keys} for each in (self, other))
+        return self.spec == other.spec and plain(ours) == plain(theirs)
 
 
 class Engine:
@@ -43,6 +58,12 @@ class Engine:
 
     uses_gpus: bool = False
     """It would load its weights onto a GPU, if it saw one."""
+
+    gpu_share: float | None = None
+    """The share of each GPU's memory that it reserves. None if it takes only what it needs."""
+
+    timed: bool = False
+    """Each item's `seconds` is saved even if no gate asks for it, as for an application."""
 
     async def start(self) -> None:
         """Load the weights. A run awaits it before the first request, with no time limit."""
@@ -111,6 +132,10 @@ class Engine:
     def name(self) -> str:
         """The model alone, as other tools' files name it."""
         return str(self.spec).split(":", 1)[-1]
+
+    def notes(self) -> Sequence[str]:
+        """What a run should tell of how it computed. It is asked after every item."""
+        return ()
 
     def public_settings(self) -> dict[str, Any]:
         """The settings to save with a run."""

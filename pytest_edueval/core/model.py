@@ -175,6 +175,7 @@ class Model:
         *,
         rolling: bool = False,
         window: int | None = None,
+        bare: bool = False,
         truncate: bool = False,
         query: TokenQuery | None = None,
     ) -> TextScore:
@@ -185,6 +186,7 @@ class Model:
             continuation: The text to score.
             rolling: Score a text of any length, in windows. The context must be empty.
             window: The length of those windows in tokens, if not the model's own.
+            bare: Leave the tokenizer's BOS out of a rolling text's scored tokens.
             truncate: Cut the start off a context that does not fit, instead of failing.
             query: Also read the next-token distribution at each scored token.
         """
@@ -196,6 +198,7 @@ class Model:
             continuation,
             rolling=rolling,
             window=window,
+            bare=bare,
             truncate=truncate,
             query=query,
             origin=origin,

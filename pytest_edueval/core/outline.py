@@ -59,6 +59,10 @@ class Outline:
     """The reason for each loaded item that is not run, by its id."""
     test: str = ""
     """A fingerprint of the test function's code."""
+    defaults: tuple[str, ...] = ()
+    """The names of the settings that are at their default."""
+    reader: int = 1
+    """The benchmark's `reader_version`."""
 
     @property
     def size(self) -> int | None:

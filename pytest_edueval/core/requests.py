@@ -158,6 +158,8 @@ class TextRequest(Request[TextScore]):
     """There is no context, and every token is scored, in as many windows as that takes."""
     window: int | None = None
     """The length of a rolling window in tokens, if it is to be shorter than the model's."""
+    bare: bool = False
+    """A rolling text is scored without the tokenizer's BOS, which lm-eval would score too."""
     truncate: bool = False
     """A context that does not fit the window loses its start, and is not refused."""
     query: TokenQuery | None = None

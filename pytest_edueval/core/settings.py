@@ -1,10 +1,7 @@
 """Typed settings, checked the same way whether they come from Python, TOML or the command line."""
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin, get_type_hints
@@ -13,16 +10,8 @@ from pydantic import AfterValidator, ConfigDict, TypeAdapter, ValidationError, V
 from typing_extensions import Self, dataclass_transform
 
 from pytest_edueval.core.errors import UsageError, suggest, unknown
-
-
-@dataclass(frozen=True)
-class Given:
-    """A value, with the folder that its relative paths start from."""
-
-    value: Any
-    base: Path
-    typed: bool = False
-    """It was typed on the command line, where lists, tables and null are written as JSON."""
+from pytest_edueval.core.given import Given as Given
+from pytest_edueval.core.validation import first_problem
 
 
 def locate(name: str, base: Path) -> str:
@@ -49,24 +38,29 @@ class Settings:
                 f"evaluate({type(self).__name__}())."
             )
         self._apply(values)
-        for key in _hints(type(self)):
+        for key in self._hints():
             if not hasattr(self, key):
                 raise UsageError(f"{self._owner()} needs a value for {key!r}.")
 
     def _apply(self, values: Mapping[str, Any]) -> None:
-        hints = _hints(type(self))
+        hints = self._hints()
         checked = {}
         for key, value in values.items():
             if key not in hints:
                 raise unknown(f"{self._owner()} setting", key, hints)
             given = value if isinstance(value, Given) else Given(value, Path())
-            checked[key] = _convert(f"{self._owner()} setting {key}", hints[key], given)
+            checked[key] = convert(f"{self._owner()} setting {key}", hints[key], given)
         self.__dict__.update(checked, _given=self.given_settings() | checked)
 
     def __setattr__(self, key: str, value: object) -> None:
-        if key in _hints(type(self)):
+        if key in self._hints():
             raise AttributeError(f"{key} is a setting, and cannot change; use with_settings().")
         super().__setattr__(key, value)
+
+    @classmethod
+    def _hints(cls) -> dict[str, Any]:
+        kind: Any = cls  # mypy does not take a class for hashable
+        return _read_hints(kind)
 
     @classmethod
     def _owner(cls) -> str:
@@ -74,7 +68,7 @@ class Settings:
 
     def settings(self) -> dict[str, Any]:
         """Every setting's value."""
-        return {key: getattr(self, key) for key in _hints(type(self))}
+        return {key: getattr(self, key) for key in self._hints()}
 
     def given_settings(self) -> dict[str, Any]:
         """The settings that were given a value, as opposed to left at their default."""
@@ -93,12 +87,8 @@ class Settings:
         return changed
 
 
-def _hints(cls: type) -> dict[str, Any]:
-    return _read_hints(cls)
-
-
 @cache
-def _read_hints(cls: type) -> dict[str, Any]:
+def _read_hints(cls: Any) -> dict[str, Any]:
     hints = get_type_hints(cls, include_extras=True)
     return {
         key: hint
@@ -107,21 +97,21 @@ def _read_hints(cls: type) -> dict[str, Any]:
     }
 
 
-def _convert(what: str, hint: Any, given: Given) -> Any:
+def convert(what: str, hint: Any, given: Given) -> Any:
+    """A given value as the type `hint`. `what` names it in the error."""
     adapter: TypeAdapter[Any] = TypeAdapter(
         list[hint], config=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
     )
     readings = [given.value]
-    if given.typed:
-        with suppress(ValueError, RecursionError):
-            parsed = json.loads(given.value)
-            readings.insert(1 if isinstance(parsed, int | float) else 0, parsed)
+    parsed = given.parsed()
+    if parsed is not given.value:
+        readings.insert(1 if isinstance(parsed, int | float) else 0, parsed)
     problem = ""
     for reading in readings:
         try:
             [value] = adapter.validate_python([reading], context=given.base)
         except ValidationError as error:
-            problem = error.errors()[0]["msg"].removeprefix("Value error, ") + "."
+            problem = first_problem(error, located=False) + "."
             continue
         if isinstance(reading, bool) and not isinstance(value, bool):
             problem = "It is not a switch."

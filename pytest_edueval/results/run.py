@@ -50,6 +50,8 @@ class Manifest:
     baseline: str | None = None
     inconclusive_passes: bool = False
     risk: float = 0.05
+    allow: tuple[str, ...] = ()
+    """What may differ from the baseline: settings by name, `items` or `test`."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Run:
     given: set[Key] = field(default_factory=set)
     ended: bool = False
     """The plan has no more to give. Items that it never gave are not missed."""
+    _turn_notes: Counter[str] = field(default_factory=Counter, init=False)
     _outputs: dict[Key, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -127,8 +130,9 @@ class Run:
         for side, own in (("", turns), ("judge_", line.get("judgement", []))):
             self.totals[f"{side}prompt_tokens"] += sum(t.get("prompt_tokens", 0) for t in own)
             self.totals[f"{side}output_tokens"] += sum(t.get("output_tokens", 0) for t in own)
-        for flag in ("dropped_examples", "capped_at"):
+        for flag in ("dropped_examples", "capped_at", "truncated"):
             self.totals[flag] += any(flag in turn for turn in turns)
+        self._turn_notes.update({note for turn in turns for note in turn.get("notes", ())})
         # A limit of one token is a way to score, and no mishap.
         self.totals["cut_off"] += bool(line.get("cut_off")) and line.get("output_tokens") != 1
         self.totals["replies"] += bool(turns) and "logprobs" not in line
@@ -229,6 +233,14 @@ class Run:
             notes.append(
                 f"{capped:,} items had their token limit lowered to fit the model's window"
             )
+        if truncated := self.totals["truncated"]:
+            notes.append(
+                f"{truncated:,} items lost the start of their prompt to fit the model's window"
+            )
+        notes += [
+            f"{note.rstrip('.')} ({count:,} {'item' if count == 1 else 'items'})"
+            for note, count in sorted(self._turn_notes.items())
+        ]
         if self.baseline:
             notes += self.baseline.notes(self._setup, self.model, self._outputs)
             if not any(gate.drop for gate in self.gates):

@@ -34,10 +34,10 @@ class Shard:
     def manifest(self) -> Manifest:
         """Items are dealt out in turn, so each shard has its share of every task."""
         whole = self.whole
-        items = set(sorted({key[:3] for key in whole.keys})[self.index - 1 :: self.count])
+        items = set(sorted({key.item for key in whole.keys})[self.index - 1 :: self.count])
 
         def own(keys: Sequence[Key]) -> tuple[Key, ...]:
-            return tuple(key for key in keys if key[:3] in items)
+            return tuple(key for key in keys if key.item in items)
 
         note = f"this is shard {self}, so it judges no gates: join the shards with `edueval merge`"
         return replace(
@@ -108,13 +108,8 @@ def check_complete_set(runs: Sequence[SavedRun], shards: Sequence[Shard]) -> Non
     for position, role in enumerate(("model", "judge")):
         known = [(run, model) for run, both in ran if (model := both[position])]
         for run, model in known:
-            if not same_model(known[0][1], model):
+            if not known[0][1].same_as(model):
                 raise UsageError(f"{known[0][0].path} and {run.path} differ in their {role}.")
-
-
-def same_model(first: ModelInfo, second: ModelInfo) -> bool:
-    """Without fingerprints only names can be compared, as each job may have its own server."""
-    return (first.fingerprint or first.spec) == (second.fingerprint or second.spec)
 
 
 def differences(first: Manifest, second: Manifest) -> str:
@@ -134,6 +129,7 @@ def differences(first: Manifest, second: Manifest) -> str:
                 manifest.require_complete,
                 manifest.inconclusive_passes,
                 manifest.baseline is None,
+                sorted(manifest.allow),
             ),
         }
 

@@ -22,7 +22,7 @@ from pytest_edueval.plugin.preparation import Briefing, baseline_of
 from pytest_edueval.plugin.recording import Recorder
 from pytest_edueval.plugin.terminal import attach_terminal
 from pytest_edueval.results.lines import item_line
-from pytest_edueval.results.shards import differences, same_model
+from pytest_edueval.results.shards import differences
 
 _BRIEFING = TypeAdapter(Briefing)
 _FIRST_LEASE = 8  # until a fixture's engine has told its concurrency
@@ -85,9 +85,9 @@ class Controller:
             differing = "the configured gates"
         elif not differing and list(ids) != list(self._ids):
             differing = "the tests that it collected, or their order"
-        elif not same_model(ours.model, theirs.model):
+        elif not ours.model.same_as(theirs.model):
             differing = "its model"
-        elif ours.judge and theirs.judge and not same_model(ours.judge, theirs.judge):
+        elif ours.judge and theirs.judge and not ours.judge.same_as(theirs.judge):
             differing = "its judge"
         if differing:
             raise UsageError(
