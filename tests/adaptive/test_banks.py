@@ -36,8 +36,8 @@ def test_format_1_stays_readable(tmp_path, name, expected):
     [
         ('"format": 1', '"format": 2', "Upgrade pytest-edueval"),
         ('"loadings": [1.5]', '"loadings": [1.5, 1]', "sizes of its parameters"),
-        ('"loadings": [1.5]', '"loadings": [NaN]', "at items.q1.loadings.0"),
-        ('"guessing": 0.2', '"guessing": 2', "at items.q1.guessing"),
+        ('"loadings": [1.5]', '"loadings": [NaN]', "items.q1.loadings.0"),
+        ('"guessing": 0.2', '"guessing": 2', "items.q1.guessing"),
         ('"3pl"', '"ncd"', "damaged"),
         ("}}", "", "is not an item bank"),
     ],
