@@ -8,6 +8,8 @@ from concurrent.futures import Future, TimeoutError
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from pytest_edueval.core.loggers import allow_loggers_on_other_threads
+
 T = TypeVar("T")
 Timeout = TimeoutError  # not the built-in one before Python 3.11
 
@@ -18,6 +20,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id: a fork leave
 def loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if os.getpid() not in _loops:
+            allow_loggers_on_other_threads()
             _loops[os.getpid()] = new = asyncio.new_event_loop()
             threading.Thread(target=_spin, args=[new], name="edueval-loop", daemon=True).start()
         return _loops[os.getpid()]

@@ -41,8 +41,6 @@ class Benchmark(Settings):
     name: str
     version: ClassVar[int] = 1
     """Raise it whenever a change to the benchmark can change a score."""
-    reader_version: ClassVar[int] = 1
-    """Raise it when replies are read better. An older baseline still pairs, with a note."""
     tasks: ClassVar[Sequence[str | Task]] = ()
     metrics: ClassVar[Sequence[Metric]] = (ACCURACY,)
     numbered: ClassVar[bool] = False
@@ -52,6 +50,10 @@ class Benchmark(Settings):
     item_files: ClassVar[frozenset[str]] = frozenset()
     """Settings whose files only supply items. A run is compared by those items, not by bytes."""
     family: ClassVar[Family | None] = None
+    declares_lazily: ClassVar[bool] = False
+    """`declare_tasks` is slow or needs an extra, so a selection may rule it out by name alone."""
+    prompts_hold_system: ClassVar[bool] = False
+    """`solve` places the system prompt itself."""
 
     max_tokens: Annotated[int, Field(ge=1)] = 256
     temperature: Annotated[float, Field(ge=0)] = 0.0
@@ -97,6 +99,26 @@ class Benchmark(Settings):
     def idle_settings(self) -> frozenset[str]:
         """The settings that have no effect, given the others. Giving one is a usage error."""
         return frozenset()
+
+    def reader_version(self) -> int:
+        """Raise it when replies are read better. An older baseline still pairs, with a note."""
+        return 1
+
+    def saved_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """The settings to save and compare, for a benchmark that works some out for itself."""
+        return settings
+
+    def loaded_task(self, task: Task) -> Task:
+        """A task as it is now that `load` has run, if that shows more than could be declared."""
+        return task
+
+    def fingerprint_items(self, items: Sequence[Item]) -> str:
+        """A string that changes whenever the data of one task does."""
+        return data_fingerprint(items)
+
+    def data_source(self, data: Path | None) -> str | None:
+        """Where the loaded items came from, such as a data set's commit. It is never compared."""
+        return None
 
     @cached_property
     def sampling(self) -> Sampling:
@@ -164,21 +186,28 @@ def outline_of(benchmark: Benchmark, data: Path | None = None) -> Outline:
     if repeated := _repeated([*names, *(alias for task in tasks for alias in task.aliases)]):
         raise UsageError(f"{name} has two tasks or groups called {repeated!r}.")
     tasks = [replace(task, metrics=tuple(task.metrics or benchmark.metrics)) for task in tasks]
-    if (samples := samples_of(benchmark)) > 1:
-        more = over_samples(samples)
-        tasks = [t if t.graded else replace(t, metrics=(*t.metrics, *more)) for t in tasks]
+    tasks = [with_sample_metrics(task, samples_of(benchmark)) for task in tasks]
     family = benchmark.family
     return Outline(
         name,
         benchmark.version,
         tuple(tasks),
-        _active_settings(benchmark),
+        benchmark.saved_settings(_active_settings(benchmark)),
         family if family and name in family.members else None,
         tuple(benchmark.declare_averages()),
         dict.fromkeys(benchmark.facets, ()),
         defaults=_default_settings(benchmark),
-        reader=benchmark.reader_version,
+        reader=benchmark.reader_version(),
     )
+
+
+def with_sample_metrics(task: Task, samples: int) -> Task:
+    """A task with `pass_at_K` and `majority_at_K`, unless it has its own of those names."""
+    if samples == 1 or task.graded:
+        return task
+    declared = {metric.name for metric in task.metrics}
+    more = (metric for metric in over_samples(samples) if metric.name not in declared)
+    return replace(task, metrics=(*task.metrics, *more))
 
 
 def subset_of(benchmark: Benchmark) -> int | None:

@@ -16,6 +16,7 @@ from pytest_edueval.core.requests import (
     OptionsRequest,
     RenderRequest,
     Reply,
+    Request,
     RoomRequest,
     TextRequest,
     TextScore,
@@ -61,6 +62,9 @@ class Engine:
 
     gpu_share: float | None = None
     """The share of each GPU's memory that it reserves. None if it takes only what it needs."""
+
+    computed_tokens: int | None = None
+    """How many tokens the model has really computed, if the engine counts them."""
 
     timed: bool = False
     """Each item's `seconds` is saved even if no gate asks for it, as for an application."""
@@ -133,7 +137,14 @@ class Engine:
         """The model alone, as other tools' files name it."""
         return str(self.spec).split(":", 1)[-1]
 
-    def notes(self) -> Sequence[str]:
+    def expect_rounds(self) -> None:
+        """Told before any request: items come in several rounds, so prefixes will recur."""
+
+    def is_outdated(self, request: Request[Any], answer: Any) -> bool:
+        """Whether an earlier release got this cached answer wrong, so that it is asked again."""
+        return False
+
+    def run_notes(self) -> Sequence[str]:
         """What a run should tell of how it computed. It is asked after every item."""
         return ()
 

@@ -57,6 +57,8 @@ class Attempt:
     judge_turns: tuple[Turn, ...] = field(default=(), repr=False)
     executions: tuple[Execution, ...] = field(default=(), repr=False)
     """The programs that it ran in the sandbox."""
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    """What a reader of the scores should know. The run counts the items that have each note."""
 
     @property
     def prompt(self) -> Prompt | None:

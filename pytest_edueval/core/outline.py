@@ -63,6 +63,8 @@ class Outline:
     """The names of the settings that are at their default."""
     reader: int = 1
     """The benchmark's `reader_version`."""
+    source: str | None = None
+    """Where its data came from, if the benchmark says."""
 
     @property
     def size(self) -> int | None:
@@ -96,7 +98,7 @@ class Scope:
         known = STANDARD | FROM_OUTCOMES | {ABILITY.name: ABILITY} | declared
         if ACCURACY.name not in declared:
             del known["accuracy"], known["macro_accuracy"], known[ABILITY.name]
-        return known | {name: Metric(name) for name in self.averages}
+        return known | {name: known.get(name, Metric(name)) for name in self.averages}
 
     @property
     def size(self) -> int | None:

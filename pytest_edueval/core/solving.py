@@ -80,7 +80,7 @@ async def solve(
     model = Model(
         engine,
         sampling=replace(benchmark.sampling, seed=seed) if generates else Sampling(seed=seed),
-        system=benchmark.system if generates else None,
+        system=benchmark.system if generates and not benchmark.prompts_hold_system else None,
         origin=origin,
         judge=judging,
         sandbox=recording,

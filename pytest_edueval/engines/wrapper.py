@@ -1,6 +1,7 @@
 """The base of engines that add one thing to another engine."""
 
 from collections.abc import Coroutine
+from typing import Any
 
 from pytest_edueval.core.capabilities import Capability
 from pytest_edueval.core.engine import Engine
@@ -41,6 +42,9 @@ class Wrapper(Engine):
 
     def remedy(self, capability: Capability) -> str:
         return self.inner.remedy(capability)
+
+    def is_outdated(self, request: Request[Any], answer: Any) -> bool:
+        return self.inner.is_outdated(request, answer)
 
     async def answer(self, request: Request[Answer]) -> Answer:
         """Answer a request of any kind."""

@@ -30,6 +30,7 @@ class TurnLine(TypedDict, total=False):
     dropped_examples: int
     notes: list[str]
     refusal: str
+    reply_details: dict[str, Any]
     logprobs: list[float]
     continuation: str
     """The text that was scored after `prompt`. `logprobs` then has its log-likelihood."""
@@ -60,6 +61,7 @@ class Line(TurnLine, total=False):
     message: str
     """That of the assertion that failed."""
     details: dict[str, Any]
+    attempt_notes: list[str]
     transcript: list[TurnLine]
     judgement: list[TurnLine]
     executions: list[dict[str, Any]]
@@ -140,7 +142,7 @@ def _add_item(line: Line, item: Item) -> None:
 
 
 def _add_attempt(line: Line, attempt: Attempt) -> None:
-    _add_unless_empty(line, details=plain(attempt.details))
+    _add_unless_empty(line, details=plain(attempt.details), attempt_notes=list(attempt.notes))
     turns = [_turn_line(turn) for turn in attempt.turns]
     if turns:
         _add_unless_empty(line, **turns[-1])
@@ -167,6 +169,7 @@ def _turn_line(turn: Turn) -> TurnLine:
             truncated=result.truncated,
             notes=list(result.notes),
             refusal=result.refusal,
+            reply_details=plain(result.details),
             output_tokens=result.output_tokens,
         )
     elif isinstance(result, TextScore):

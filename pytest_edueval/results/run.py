@@ -16,6 +16,7 @@ from pytest_edueval.core.metrics import CUT_OFF, NO_ANSWER
 from pytest_edueval.core.outline import Outline, Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
 from pytest_edueval.results.baseline import Baseline, open_baseline
+from pytest_edueval.results.custom import Aggregator, aggregate_custom
 from pytest_edueval.results.gates import Gate, GateResult, idle_gates
 from pytest_edueval.results.judging import Evidence, gates_to_judge, judge_gates
 from pytest_edueval.results.lines import Line, output_digest, record_of, turns_of
@@ -77,6 +78,8 @@ class Run:
     given: set[Key] = field(default_factory=set)
     ended: bool = False
     """The plan has no more to give. Items that it never gave are not missed."""
+    aggregator: Aggregator | None = None
+    """It computes the metrics whose aggregate is the task's own function."""
     _turn_notes: Counter[str] = field(default_factory=Counter, init=False)
     _outputs: dict[Key, str] = field(default_factory=dict, init=False)
 
@@ -132,7 +135,8 @@ class Run:
             self.totals[f"{side}output_tokens"] += sum(t.get("output_tokens", 0) for t in own)
         for flag in ("dropped_examples", "capped_at", "truncated"):
             self.totals[flag] += any(flag in turn for turn in turns)
-        self._turn_notes.update({note for turn in turns for note in turn.get("notes", ())})
+        notes = {note for turn in turns for note in turn.get("notes", ())}
+        self._turn_notes.update(notes.union(line.get("attempt_notes", ())))
         # A limit of one token is a way to score, and no mishap.
         self.totals["cut_off"] += bool(line.get("cut_off")) and line.get("output_tokens") != 1
         self.totals["replies"] += bool(turns) and "logprobs" not in line
@@ -142,6 +146,9 @@ class Run:
         manifest = self.manifest
         keys = [key for key in manifest.keys if key in self.given or not self.ended]
         tallies = tally_tasks(self.scopes, keys, self.records, self.skipped)
+        undefined = []
+        if self.aggregator:
+            undefined = aggregate_custom(manifest.outlines, tallies, self.aggregator)
         scores = score_tallies(self.scopes, tallies)
         concluded = self.ended and self.status == "finished"
         conclusion = self.plan.conclude(self.records) if concluded else Conclusion()
@@ -160,7 +167,7 @@ class Run:
                 scores[scope] = replace(
                     scores[scope], metrics={**scores[scope].metrics, **estimates}
                 )
-        notes = (*manifest.notes, *self._notes(scores), *conclusion.notes)
+        notes = (*manifest.notes, *undefined, *self._notes(scores), *conclusion.notes)
         plan = {"kind": self.plan.kind, **conclusion.report} if self.plan.kind else {}
         return Results(scores, gates, notes, plan)
 

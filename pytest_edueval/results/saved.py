@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from pytest_edueval.core.errors import DataError, SaveError, UsageError
 from pytest_edueval.core.files import utf8, write_atomically
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.text import read_utf8
 from pytest_edueval.results.lines import Line
 
 FORMAT = 1
@@ -25,7 +25,7 @@ _EARLIER = "earlier"
 def read_results(folder: Path) -> dict[str, Any]:
     path = folder / RESULTS
     try:
-        results = json.loads(read_text(path))
+        results = json.loads(read_utf8(path))
     except (ValueError, RecursionError) as error:
         raise DataError(f"{path} is damaged: {error}") from None
     return check_results(path, results)

@@ -12,7 +12,7 @@ from pytest_edueval.core.engine import ModelInfo
 from pytest_edueval.core.errors import DataError, SaveError, UsageError
 from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.records import Key
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.text import read_utf8
 from pytest_edueval.results.loading import SavedRun
 from pytest_edueval.results.run import Manifest
 
@@ -73,7 +73,7 @@ def read_shard(run: SavedRun) -> Shard:
     if not path.is_file():
         raise UsageError(f"{run.path} is not a shard: it was run without --edueval-shard.")
     try:
-        content = json.loads(read_text(path))
+        content = json.loads(read_utf8(path))
         if content["format"] > _FORMAT:
             raise DataError(f"{path} has format {content['format']}. Upgrade pytest-edueval.")
         return TypeAdapter(Shard).validate_python(content)

@@ -33,7 +33,7 @@ def test_format_1_opens_whole(name):
     assert again.keys() == run.scores.keys() >= {"quiz", "quiz/maths", "quiz/level/easy"}
     for scope, scores in run.scores.items():
         values = {metric: each.value for metric, each in scores.metrics.items()}
-        assert values == pytest.approx({m: e.value for m, e in again[scope].metrics.items()})
+        assert values == pytest.approx({metric: again[scope][metric].value for metric in values})
     assert run.scores["quiz"].metrics.keys() >= {"average", "rmse", "majority_at_2"}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import PromptTooLong
-from pytest_edueval.core.requests import Answer, Request
+from pytest_edueval.core.requests import Answer, Origin, Request
 from pytest_edueval.engines.cache.entries import decode, encode, key_of
 from pytest_edueval.engines.cache.store import Store
 from pytest_edueval.engines.wrapper import Wrapper
@@ -17,6 +17,8 @@ class Cached(Wrapper):
     def __init__(self, inner: Engine, store: Store) -> None:
         super().__init__(inner)
         self.store = store
+        self.attempts_with_hits: set[Origin] = set()
+        """Those that an earlier run's answer went into. It is kept for served models only."""
         self._served = inner.service() is not None
         self._hits = self._told = 0
         self._asked: set[bytes] = set()
@@ -30,9 +32,11 @@ class Cached(Wrapper):
 
     async def answer(self, request: Request[Answer]) -> Answer:
         key = key_of(request)
-        if key not in self._open and (text := self.store.get(key)):
-            answer = decode(request, text)
-            self._hits += key not in self._asked and request.runs_model
+        found = None if key in self._open else self._stored(key, request)
+        if found:
+            [answer] = found
+            if key not in self._asked and request.runs_model:
+                self._count_hit(request)
         else:
             if key not in self._open:
                 self._asked.add(key)
@@ -49,6 +53,22 @@ class Cached(Wrapper):
         self._save()
         self.store.close()
         await super().close()
+
+    def _stored(self, key: bytes, request: Request[Answer]) -> list[Answer | PromptTooLong]:
+        """The stored answer, in a list because None can be one. Empty if there is none to use."""
+        text = self.store.get(key)
+        if not text:
+            return []
+        answer = decode(request, text)
+        # One that this run has stored is as good as it can get.
+        checked = key not in self._asked and not isinstance(answer, PromptTooLong)
+        return [] if checked and self.inner.is_outdated(request, answer) else [answer]
+
+    def _count_hit(self, request: Request[Any]) -> None:
+        self._hits += 1
+        origin = getattr(request, "origin", None)
+        if self._served and origin:
+            self.attempts_with_hits.add(Origin(origin.benchmark, origin.item_id, origin.sample))
 
     async def _ask(self, key: bytes, request: Request[Answer]) -> Answer | PromptTooLong:
         try:

@@ -34,6 +34,7 @@ class Store:
     """No failure here stops a run: it is told in `problems`, and costs only the saving."""
 
     def __init__(self, folder: Path, model: str) -> None:
+        self.folder = folder
         self.problems: list[str] = []
         self._model = model
         host = re.sub(r"[^\w.-]", "-", socket.gethostname())
