@@ -1,19 +1,23 @@
 """MathFish's task files and prediction files."""
 
 import json
+import re
 import warnings
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pytest_edueval.benchmarks._mathfish.task_files import file_stem, with_problem
 from pytest_edueval.core.errors import DataError, DataWarning, UsageError
-from pytest_edueval.formats.outputs import Output, Outputs, listed_options
+from pytest_edueval.formats.outputs import Output, Outputs
 from pytest_edueval.formats.writing import write_files
 from pytest_edueval.results.lines import Line, turns_of
 from pytest_edueval.results.loading import SavedRun
 
 _REPLY, _PARSED = "model-response", "prelim-response"
+_FIRST_OPTION = re.compile(r"(?<!\S)A\. ")
+_LATER_OPTION = re.compile(r"\n[A-Z]{1,2}\. .*")
 
 
 def export(run: SavedRun, out: Path) -> list[Path]:
@@ -59,6 +63,14 @@ def mathfish_lines(run: SavedRun, metric: str) -> list[Line]:
     return lines
 
 
+def shuffled_options(line: Mapping[str, Any], turn: Mapping[str, Any]) -> str:
+    """The options that a saved turn listed, if it is of a tagging question. A seed orders them."""
+    match line.get("details"):
+        case {"questions": [{"task": {"messages": [*_, {"correct_option_index": _}]}}, *_]}:
+            return _listed_options(turn.get("prompt"))
+    return ""
+
+
 def json_lines(records: list[dict[str, Any]]) -> str:
     return "".join(f"{json.dumps(record)}\n" for record in records)
 
@@ -84,10 +96,24 @@ def _turns(record: dict[str, Any]) -> tuple[Output, ...]:
     """The first reply. Of a retry, the file keeps only what was read from it."""
     cut_off = record.get("cut_off") is True
     prompt = record.get("message_content") if "tagger" in str(record.get("dataset")) else None
-    first = Output(record[_REPLY] or "", cut_off=cut_off, options=listed_options(prompt))
+    first = Output(record[_REPLY] or "", cut_off=cut_off, options=_listed_options(prompt))
     parsed, calls = record.get(_PARSED), record.get("num_calls")
     if not (isinstance(calls, int) and calls > 1 and isinstance(parsed, str | list)):
         return (first,)
     return first, Output(
         parsed if isinstance(parsed, str) else ", ".join(map(str, parsed)) or "none"
     )
+
+
+def _listed_options(prompt: object) -> str:
+    """The last lettered list in a prompt. Letters mean nothing under another shuffle of it."""
+    if isinstance(prompt, list):
+        users = [
+            m.get("content") for m in prompt if isinstance(m, dict) and m.get("role") == "user"
+        ]
+        prompt = users[-1] if users else None
+    if not isinstance(prompt, str):
+        return ""
+    starts = [match.start() for match in _FIRST_OPTION.finditer(prompt)]
+    ends = [match.end() for match in _LATER_OPTION.finditer(prompt)]
+    return prompt[max((at for at in starts if at < ends[-1]), default=0) : ends[-1]] if ends else ""

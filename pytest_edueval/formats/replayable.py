@@ -1,17 +1,14 @@
 """Reading outputs from a saved run, other tools' result files, or `{"id", "output"}` lines."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_edueval.core.errors import DataError
-from pytest_edueval.data.questions import Layout
-from pytest_edueval.data.questions.delimited import read_grid
-from pytest_edueval.data.questions.source import Source
-from pytest_edueval.data.tables import read_csv, read_records, read_text
+from pytest_edueval.data.tables import read_records, read_table
 from pytest_edueval.formats import formats_with
-from pytest_edueval.formats.outputs import Output, Outputs, shuffled_options
+from pytest_edueval.formats.mathfish import shuffled_options
+from pytest_edueval.formats.outputs import Output, Outputs, as_text, read_turn
 from pytest_edueval.results.loading import load_run
 from pytest_edueval.results.saved import ITEMS, RESULTS
 
@@ -30,6 +27,7 @@ def output_files(path: Path) -> list[Path]:
 
 
 def read_outputs(path: Path) -> Outputs:
+    """The outputs in a saved run, a file, or a folder of files."""
     if _is_run(path):
         run = load_run(path)
         outputs = _read_lines(path, ((str(k.id), dict(line)) for k, line in run.lines.items()))
@@ -68,34 +66,27 @@ def _read_file(file: Path) -> Outputs:
 
 
 def _csv_records(file: Path) -> list[tuple[str, dict[str, Any]]]:
-    rows = _csv_rows(file)
+    rows = read_table(file, trim=False).rows
     header = [cell.strip() for cell in rows[0][1]] if rows else []
     if {"id", "output"} <= set(map(str.lower, header)):
         header = list(map(str.lower, header))
-    return [(place, dict(zip(header, cells, strict=False))) for place, cells in rows[1:]]
-
-
-def _csv_rows(file: Path) -> list[tuple[str, list[str]]]:
-    """An export is read to the letter. What a spreadsheet made of one is read more loosely."""
-    separator = max(",;\t", key=read_text(file).lstrip().partition("\n")[0].count)
-    if separator == ",":
-        return [(f"line {number}", cells) for number, cells in read_csv(file)]
-    return read_grid(Source(file, "replay", Layout()), separator)
+    return [(f"line {line}", dict(zip(header, cells, strict=False))) for line, cells in rows[1:]]
 
 
 def _read_lines(file: Path, lines: Iterable[tuple[str, dict[str, Any]]]) -> Outputs:
     outputs = Outputs()
     for where, line in lines:
         try:
-            key = line.get("benchmark"), _text(line["id"], "id"), int(line.get("sample", 0))
+            key = line.get("benchmark"), as_text(line["id"], "id"), int(line.get("sample", 0))
             if key in outputs.turns:
                 raise ValueError(f"the id {key[1]!r} appears twice")
             outputs.turns[key] = _turns(line)
             if "judgement" in line:
-                outputs.judgements[key] = tuple(map(_output, line["judgement"]))
+                outputs.judgements[key] = tuple(map(read_turn, line["judgement"]))
         except KeyError as error:
             raise DataError(
-                f'{file}, {where}: no {error} key. Each record needs "id" and "output".'
+                f'{file}, {where}: no {error} key. Each record needs "id" and "output", '
+                'or in place of "output", "logprobs" or "tool_calls".'
             ) from None
         except (TypeError, ValueError, AttributeError) as error:
             raise DataError(f"{file}, {where}: {error}.") from None
@@ -105,22 +96,14 @@ def _read_lines(file: Path, lines: Iterable[tuple[str, dict[str, Any]]]) -> Outp
 def _turns(line: dict[str, Any]) -> tuple[Output, ...]:
     if line.get("outcome") == "error" and line.get("output") is None:
         return (Output(error=str(line.get("error") or "no cause was saved")),)
-    if "transcript" not in line and isinstance(line["output"], list):
-        return tuple(Output(_text(text, "output")) for text in line["output"])
-    turns = line.get("transcript") or [line]
-    return tuple(replace(_output(turn), options=shuffled_options(line, turn)) for turn in turns)
-
-
-def _output(turn: dict[str, Any]) -> Output:
-    return Output(
-        "" if turn["output"] is None else _text(turn["output"], "output"),
-        str(turn.get("reasoning") or ""),
-        turn.get("cut_off") is True or turn.get("finish_reason") == "length",
-        tuple(map(float, turn["logprobs"])) if turn.get("logprobs") else None,
-    )
-
-
-def _text(value: object, key: str) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise TypeError(f'"{key}" must be text, not {value!r}')
-    return str(value)
+    if line.get("transcript"):
+        turns = line["transcript"]
+    elif isinstance(line.get("output"), list):
+        turns = [{"output": as_text(text, "output")} for text in line["output"]]
+        if turns:
+            turns[0] |= {key: line.get(key) for key in ("logprobs", "is_greedy")}
+    elif "outcome" in line:  # a saved item, whose `details` are those of the whole attempt
+        turns = [line]
+    else:
+        turns = [{"reply_details": line.get("details"), **line}]
+    return tuple(read_turn(turn, shuffled_options(line, turn)) for turn in turns)

@@ -1,13 +1,13 @@
 """`items.csv`: every item of a run as a row, for a spreadsheet."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.formats.exchange import in_order, model_name, sole_model
-from pytest_edueval.formats.outputs import Output, Outputs, shuffled_options
+from pytest_edueval.formats.mathfish import shuffled_options
+from pytest_edueval.formats.outputs import TURN_KEYS, Output, Outputs, read_turn
 from pytest_edueval.formats.writing import csv_text, unquote_cell, write_files
 from pytest_edueval.results.lines import Line
 from pytest_edueval.results.loading import SavedRun
@@ -15,7 +15,10 @@ from pytest_edueval.results.loading import SavedRun
 _KEY = ("benchmark", "task", "id", "sample")
 _FIRST = (*_KEY, "outcome", "question", "answer", "target", "output")
 # These are written only if some item has them. What is not text or a number is JSON.
-_OPTIONAL = ("options", "reasoning", "cut_off", "error", "logprobs", "transcript", "judgement")
+_OPTIONAL = (
+    *("options", "reasoning", "cut_off", "error", "logprobs", "transcript", "judgement"),
+    *("is_greedy", "tool_calls", "reply_details", "refusal"),
+)
 
 
 def export(run: SavedRun, out: Path) -> list[Path]:
@@ -58,9 +61,8 @@ def read(path: Path, records: list[dict[str, Any]]) -> Outputs | None:
 def _cell(line: Line, column: str) -> object:
     value: Any = line.get(column)
     if value and column in ("transcript", "judgement"):
-        kept = ("output", "reasoning", "cut_off", "logprobs")
         value = [
-            {key: turn[key] for key in kept if key in turn}
+            {key: turn[key] for key in TURN_KEYS if key in turn}
             | ({"options": options} if (options := shuffled_options(line, turn)) else {})
             for turn in value
         ]
@@ -72,15 +74,17 @@ def _turns(row: dict[str, str]) -> tuple[Output, ...]:
         return _conversation(row["transcript"])
     if row.get("outcome") == "error" and not row["output"]:
         return (Output(error=row.get("error") or "no cause was saved"),)
-    cut_off = row.get("cut_off", "").lower() == "true"
-    logprobs = json.loads(row.get("logprobs") or "[]")
-    return (_output({**row, "cut_off": cut_off, "logprobs": logprobs}),)
+    turn: dict[str, Any] = {
+        "output": row["output"],
+        "reasoning": row.get("reasoning"),
+        "refusal": row.get("refusal"),
+        "cut_off": row.get("cut_off", "").lower() == "true",
+        "is_greedy": json.loads(row.get("is_greedy", "").lower() or "null"),
+    }
+    for column in ("logprobs", "tool_calls", "reply_details"):
+        turn[column] = json.loads(row.get(column) or "null")
+    return (read_turn(turn),)
 
 
 def _conversation(cell: str) -> tuple[Output, ...]:
-    return tuple(replace(_output(t), options=t.get("options", "")) for t in json.loads(cell))
-
-
-def _output(turn: dict[str, Any]) -> Output:
-    logprobs = tuple(map(float, turn.get("logprobs", ()))) or None
-    return Output(turn["output"], turn.get("reasoning", ""), turn.get("cut_off", False), logprobs)
+    return tuple(read_turn(turn, turn.get("options", "")) for turn in json.loads(cell))
