@@ -1,11 +1,8 @@
 """From `KIND:NAME` and its settings to an engine."""
 
-import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import UsageError, explain, unknown
@@ -18,6 +15,7 @@ _BUILT_IN = {
     "anthropic": "api.anthropic",
     "hf": "huggingface.engine",
     "openai": "api.openai",
+    "python": "function",
     "replay": "replay",
     "vllm": "vllm.engine",
 }
@@ -32,6 +30,7 @@ def split_spec(spec: str, base: Path) -> tuple[str, str]:
 
 
 def create_engine(spec: Given, settings: Mapping[str, Given]) -> Engine:
+    """The engine that a spec names. Nothing is loaded yet."""
     kind, name = split_spec(spec.value, spec.base)
     if not name.strip():
         raise UsageError(f"the model {spec.value!r} has no name. Write {kind}:NAME.")
@@ -45,8 +44,9 @@ def _third_party(kind: str, name: str, settings: Mapping[str, Given]) -> Engine:
     points = metadata.entry_points(group=_GROUP)
     if kind not in points.names:
         raise unknown("engine", kind, [*_BUILT_IN, *points.names])
+    values = {key: given.parsed() for key, given in settings.items()}
     try:
-        engine = points[kind].load()(name, **{key: _value(each) for key, each in settings.items()})
+        engine = points[kind].load()(name, **values)
     except UsageError:
         raise
     except Exception as error:  # another package's code may raise anything
@@ -54,9 +54,3 @@ def _third_party(kind: str, name: str, settings: Mapping[str, Given]) -> Engine:
     if not isinstance(engine, Engine):
         raise UsageError(f"the {kind} entry point gave a {type(engine).__name__}, not an Engine.")
     return engine
-
-
-def _value(given: Given) -> Any:
-    with suppress(ValueError):
-        return json.loads(given.value) if given.typed else given.value
-    return given.value
