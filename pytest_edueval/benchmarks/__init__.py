@@ -1,6 +1,7 @@
 """The built-in benchmarks. Call one with its settings: `mmlu(shots=0)`."""
 
 from pytest_edueval.benchmarks._edueval import edueval
+from pytest_edueval.benchmarks._harness import harness
 from pytest_edueval.benchmarks._mathfish import (
     mathfish_tagging,
     mathfish_traversal,
@@ -24,6 +25,7 @@ __all__ = [
     "crux",
     "edueval",
     "gsm",
+    "harness",
     "math_l5",
     "mathfish_tagging",
     "mathfish_traversal",

@@ -1,0 +1,282 @@
+"""The benchmark that a task, a group or a tag of lm-evaluation-harness becomes."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, Field
+
+from pytest_edueval.benchmarks._harness import identity
+from pytest_edueval.benchmarks._harness.asking import ask, responses
+from pytest_edueval.benchmarks._harness.averages import group_averages, groups_of
+from pytest_edueval.benchmarks._harness.building import loading
+from pytest_edueval.benchmarks._harness.definitions import (
+    Definition,
+    Member,
+    define,
+    is_task_file,
+    name_in,
+)
+from pytest_edueval.benchmarks._harness.generation import generates
+from pytest_edueval.benchmarks._harness.index import installed_index
+from pytest_edueval.benchmarks._harness.items import answer_of, items_of
+from pytest_edueval.benchmarks._harness.loaded import LoadedTask
+from pytest_edueval.benchmarks._harness.measures import Measures, declared_measures
+from pytest_edueval.benchmarks._harness.names import scope_name
+from pytest_edueval.benchmarks._harness.prompting import Document, Prompting
+from pytest_edueval.benchmarks._harness.sandboxing import declares_code
+from pytest_edueval.core.benchmark import Benchmark
+from pytest_edueval.core.capabilities import Capability
+from pytest_edueval.core.errors import DataWarning, UsageError, explain
+from pytest_edueval.core.items import Attempt, Item
+from pytest_edueval.core.metrics import ACCURACY, Average, Metric
+from pytest_edueval.core.model import Model
+from pytest_edueval.core.outline import Task
+from pytest_edueval.core.replies import split_reply
+from pytest_edueval.core.requests import Reply, Sampling, TextScore
+
+_SCORED_WITH_REASONING = (
+    "the reply was scored with its reasoning, as lm-eval does. Set strip_reasoning=true to "
+    "score what follows it"
+)
+_GREEDY_UNKNOWN = "the engine did not say whether the target was its likeliest text, so acc is 0"
+
+
+def _whole_or_share(first: float) -> float:
+    if first >= 1 and first != int(first):
+        raise ValueError("It is a number of items, or a share below 1")
+    return first if first < 1 else int(first)
+
+
+class Harness(Benchmark):
+    """A task, group or tag of lm-evaluation-harness. Make one with `harness()`.
+
+    lm-eval is imported when its tasks are first declared, and a task's data when it is loaded.
+    """
+
+    lazy = True
+    numbered = True
+    prompts_hold_system = True
+    _has_own_test: ClassVar[bool] = True
+    """A test in a suite file decides what is right. Otherwise the task's metrics do."""
+
+    shots: Annotated[int, Field(ge=0)] | None = None
+    chat: bool | None = None
+    multiturn: bool | None = None
+    first: Annotated[float, Field(gt=0), AfterValidator(_whole_or_share)] | None = None
+    same_examples: bool | None = None
+    strip_reasoning: bool | None = None
+
+    def __init__(self, task: str | Path, /, **settings: Any) -> None:
+        is_file = isinstance(task, Path) or is_task_file(task)
+        self.source = Path(task).expanduser().absolute() if is_file else task
+        if "name" not in settings:
+            source = self.source
+            settings["name"] = name_in(source) if isinstance(source, Path) else scope_name(source)
+        super().__init__(**settings)
+
+    @cached_property
+    def definition(self) -> Definition:
+        """Its tasks and groups."""
+        return define(self.source)
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        """What all its requests share. Each adds its task's own settings."""
+        return Sampling(raw=not self.strip_reasoning, truncate=True)
+
+    def idle_settings(self) -> frozenset[str]:
+        return frozenset({"multiturn"} if self.multiturn and not self.chat else ())
+
+    def saved_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        configs = {name: member.config for name, member in self.definition.members.items()}
+        return {
+            **settings,
+            **identity.settings_in_effect(configs, self.given_settings()),
+            "strip_reasoning": self.strip_reasoning or None,
+            "task": self.definition.name,
+        }
+
+    def declare_tasks(self, data: Path | None) -> Sequence[Task]:
+        return [
+            Task(
+                self._task_name(member),
+                groups=groups_of(name, self.definition.groups),
+                metrics=self._metrics(self._declared[name]),
+                needs_sandbox=declares_code(member),
+                needs=() if "class" in member.config else self._needs(member),
+            )
+            for name, member in self.definition.members.items()
+        ]
+
+    def declare_averages(self) -> Sequence[Average]:
+        return group_averages(self.name, self.definition.groups, self._declared)
+
+    def load(self, task: str, data: Path | None) -> list[Item]:
+        member = self._member(task)
+        prompting = Prompting(
+            shots=identity.shots_of(member.config, self.shots),
+            chat=bool(self.chat),
+            multiturn=bool(self.chat) and self.multiturn is not False,
+            system=self.system,
+            same_examples=bool(self.same_examples),
+            first=self.first,
+        )
+        if self.shots and not prompting.shots:
+            warnings.warn(
+                f"{self.name}.shots is ignored where a task's file says num_fewshot: 0, as in "
+                "lm-eval",
+                DataWarning,
+                stacklevel=1,
+            )
+        loaded = self._loaded[task] = LoadedTask(member, data, prompting)
+        with loading(member):
+            return items_of(loaded)
+
+    def loaded_task(self, task: Task) -> Task:
+        loaded = self._loaded[task.name]
+        kinds = {request.generates for each in loaded.documents[:1] for request in each.requests}
+        needs = task.needs or tuple(each for kind in kinds for each in self._needs_to(kind))
+        metrics = self._metrics(loaded.measures)
+        return replace(task, metrics=metrics, needs=needs, needs_sandbox=loaded.runs_code)
+
+    def fingerprint_items(self, items: Sequence[Item]) -> str:
+        """Three hashes, of which a log of lm-eval can give the first or the first two."""
+        documents: list[Document] = [item.meta["document"] for item in items]
+        texts = (
+            [text for each in document.requests for text in (each.context, each.continuation)]
+            for document in documents
+        )
+        parts = (
+            identity.documents_fingerprint((d.number, d.row, d.target) for d in documents),
+            identity.prompts_fingerprint(texts),
+            items[0].meta["task"].scoring_fingerprint if items else "",
+        )
+        return "+".join(parts)
+
+    async def solve(self, item: Item, model: Model) -> Attempt:
+        loaded, document = _parts_of(item)
+        sandbox = model.sandbox if loaded.runs_code else None
+        notes = await ask(document.requests, model, self.given_settings())
+        answered = responses(document.requests, model.turns)
+        notes += self._notes_on(model.turns[-1].result, loaded)
+        if sandbox is None:
+            return Attempt(answer_of(loaded, item, answered), notes=tuple(notes))
+        details = {"values": await loaded.evaluate_in(sandbox, document, answered)}
+        return Attempt(model.turns[0].output, details=details, notes=tuple(notes))
+
+    def scores(self, item: Item, attempt: Attempt) -> dict[str, Any]:
+        """The item's metrics, by the task's own filters and functions, ready for `record`.
+
+        A mean is a number. Any other metric is what its aggregate takes, such as a pair of the
+        right label and the predicted one.
+        """
+        loaded, document = _parts_of(item)
+        if loaded.runs_code:
+            return loaded.measures.scores(attempt.details["values"])
+        try:
+            values = loaded.evaluate(document, responses(document.requests, attempt.turns))
+        except AssertionError as error:  # it must not read as a wrong answer
+            raise RuntimeError(f"the task's scoring failed: {explain(error)}") from error
+        return loaded.measures.scores(values)
+
+    @cached_property
+    def _declared(self) -> dict[str, Measures]:
+        declared = {}
+        for name, member in self.definition.members.items():
+            try:
+                declared[name] = declared_measures(member.config)
+            except (AttributeError, KeyError, TypeError) as error:
+                problem = explain(error)
+                raise UsageError(f"{name} has a bad metric_list or filter_list: {problem}") from None
+        return declared
+
+    @cached_property
+    def _loaded(self) -> dict[str, LoadedTask]:
+        return {}
+
+    def _task_name(self, member: Member) -> str:
+        """A benchmark of one task has no scope below its own, whatever name it was given."""
+        return self.name if member.name == self.definition.name else member.name
+
+    def _member(self, task: str) -> Member:
+        members = self.definition.members.values()
+        return next(member for member in members if self._task_name(member) == task)
+
+    def _metrics(self, measures: Measures) -> tuple[Metric, ...]:
+        if self._has_own_test or measures.deciding or not measures.metrics:
+            return (*measures.metrics, ACCURACY)
+        return measures.metrics
+
+    def _needs(self, member: Member) -> tuple[Capability, ...]:
+        if self.chat and member.config.get("gen_prefix") and generates(member.config):
+            return ("generate", "render_chat")
+        return self._needs_to(generates(member.config))
+
+    def _needs_to(self, generate: bool) -> tuple[Capability, ...]:
+        if generate:
+            return ("generate",)
+        return ("score_text", "render_chat") if self.chat else ("score_text",)
+
+    def _notes_on(self, result: object, loaded: LoadedTask) -> list[str]:
+        if isinstance(result, Reply) and self.sampling.raw and split_reply(result.text).reasoning:
+            return [_SCORED_WITH_REASONING]
+        unknown = isinstance(result, TextScore) and not (result.tokens or result.is_greedy)
+        return [_GREEDY_UNKNOWN] if unknown and loaded.task.OUTPUT_TYPE == "loglikelihood" else []
+
+
+class _Suiteless(Harness):
+    """One that was named on the command line or in the configuration, and is tested by `grade`."""
+
+    lazy = False
+    _has_own_test = False
+
+
+def harness(task: str | Path, /, **settings: Any) -> Harness:
+    """A task, group or tag of lm-evaluation-harness, as a benchmark.
+
+    Args:
+        task: lm-eval's name for it, or the path of a YAML task file.
+        **settings: `shots`, `chat`, `multiturn`, `system`, `first`, `same_examples`,
+            `strip_reasoning`, and those of every benchmark. Left unset, each is what lm-eval's
+            command would use.
+    """
+    return Harness(task, **settings)
+
+
+def benchmarks_for(name: str, base: Path) -> list[Benchmark]:
+    """The benchmarks of one `--edueval-task`: names or globs with commas between, or a file."""
+    if is_task_file(name) and "," not in name:
+        return [_Suiteless(base / Path(name).expanduser())]
+    if "," in name:
+        parts = filter(None, map(str.strip, name.split(",")))
+        return [benchmark for part in parts for benchmark in benchmarks_for(part, base)]
+    matches = sorted(each for each in installed_index() if fnmatchcase(each, name))
+    return [_Suiteless(each) for each in matches or [name]]
+
+
+def grade(
+    benchmark: Benchmark, item: Item, attempt: Attempt, record: Callable[..., None]
+) -> None:
+    """The test of a task that has no suite file. Its first right-or-wrong metric decides."""
+    assert isinstance(benchmark, Harness)
+    scores = benchmark.scores(item, attempt)
+    record(**scores)
+    measures = _parts_of(item)[0].measures
+    if (measures.deciding or not measures.metrics) and not measures.is_right(scores):
+        name = next((name for name in measures.deciding if name in scores), None)
+        raise AssertionError(f"{name} is {scores[name]:g}" if name else "no metric says it is right")
+
+
+def task_files(benchmarks: Iterable[Benchmark]) -> list[Path]:
+    """The users' task files that these benchmarks come from."""
+    sources = (each.source for each in benchmarks if isinstance(each, Harness))
+    return [source for source in sources if isinstance(source, Path)]
+
+
+def _parts_of(item: Item) -> tuple[LoadedTask, Document]:
+    return item.meta["task"], item.meta["document"]

@@ -1,0 +1,108 @@
+"""Making lm-eval's task object, which loads the task's data and code."""
+
+import os
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from pytest_edueval.benchmarks._harness.code_eval import stand_in_for_evaluate
+from pytest_edueval.benchmarks._harness.definitions import Member
+from pytest_edueval.benchmarks._harness.index import quietly
+from pytest_edueval.core.errors import (
+    DataError,
+    DataUnavailable,
+    EduevalError,
+    UsageError,
+    explain,
+)
+from pytest_edueval.data.downloads import gated_repository
+
+SEED = 1234
+"""lm-eval's seed for NumPy and for the choice of examples. That of `random` is 0."""
+
+
+def build_task(member: Member, data: Path | None) -> Any:
+    """The task as lm-eval makes it. Call this within `loading`."""
+    import datasets
+    from lm_eval.tasks._factory import TaskFactory
+
+    _compile_templates_once()
+    load_dataset = datasets.load_dataset
+
+    def load_or_stand_in(path: str, *arguments: Any, **keywords: Any) -> Any:
+        if data and path and (data / "hub" / path).is_dir():
+            path = str(data / "hub" / path)
+        return load_dataset(path, *arguments, **keywords)
+
+    with patch.object(datasets, "load_dataset", load_or_stand_in), stand_in_for_evaluate():
+        return TaskFactory().build(member.entry, overrides=member.overrides, registry={})
+
+
+@contextmanager
+def loading(member: Member) -> Iterator[None]:
+    """Run a task's own code with lm-eval's seeds, and say in our words why it failed."""
+    numpy_state = np.random.get_state()
+    np.random.seed(SEED)
+    try:
+        with seeded(0), quietly():
+            yield
+    except EduevalError:
+        raise
+    except Exception as error:
+        raise _explained(member, error) from None
+    finally:
+        np.random.set_state(numpy_state)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Some tasks shuffle options with `random` as they load, and some draw from it to score."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+@contextmanager
+def without_code_eval() -> Iterator[None]:
+    """Outside the sandbox, take away the variable that lets the Hub's metric run code."""
+    allowed = os.environ.pop("HF_ALLOW_CODE_EVAL", None)
+    try:
+        yield
+    finally:
+        if allowed is not None:
+            os.environ["HF_ALLOW_CODE_EVAL"] = allowed
+
+
+def _compile_templates_once() -> None:
+    """lm-eval compiles a template at each use, which is most of the time that prompts take."""
+    from lm_eval.utils import env
+
+    if not hasattr(env.from_string, "cache_info"):
+        env.from_string = lru_cache(maxsize=1024)(env.from_string)
+
+
+def _explained(member: Member, error: Exception) -> EduevalError:
+    name, dataset = member.name, member.config.get("dataset_path")
+    if isinstance(error, ImportError):
+        return UsageError(
+            f"{name} needs a package that is not installed. Install it with pip, or as one of "
+            f"lm-eval's extras. {explain(error)}"
+        )
+    if "gated" in str(error).lower().split() or type(error).__name__ == "GatedRepoError":
+        return UsageError(f"{name}: {gated_repository(str(dataset), 'dataset')}")
+    if isinstance(error, OSError):
+        return DataUnavailable(
+            f"the data of {name} cannot be loaded. {explain(error)}\nWith a network, "
+            f"`edueval fetch {name}` keeps it for later. A copy in DIR/hub/{dataset} serves too, "
+            "with --edueval-data=DIR."
+        )
+    return DataError(f"lm-eval cannot load {name}: {explain(error)}")
