@@ -58,7 +58,7 @@ class Harness(Benchmark):
     lm-eval is imported when its tasks are first declared, and a task's data when it is loaded.
     """
 
-    lazy = True
+    declares_lazily = True
     numbered = True
     prompts_hold_system = True
     _has_own_test: ClassVar[bool] = True
@@ -192,7 +192,9 @@ class Harness(Benchmark):
                 declared[name] = declared_measures(member.config)
             except (AttributeError, KeyError, TypeError) as error:
                 problem = explain(error)
-                raise UsageError(f"{name} has a bad metric_list or filter_list: {problem}") from None
+                raise UsageError(
+                    f"{name} has a bad metric_list or filter_list: {problem}"
+                ) from None
         return declared
 
     @cached_property
@@ -232,7 +234,7 @@ class Harness(Benchmark):
 class _Suiteless(Harness):
     """One that was named on the command line or in the configuration, and is tested by `grade`."""
 
-    lazy = False
+    declares_lazily = False
     _has_own_test = False
 
 
@@ -259,9 +261,7 @@ def benchmarks_for(name: str, base: Path) -> list[Benchmark]:
     return [_Suiteless(each) for each in matches or [name]]
 
 
-def grade(
-    benchmark: Benchmark, item: Item, attempt: Attempt, record: Callable[..., None]
-) -> None:
+def grade(benchmark: Benchmark, item: Item, attempt: Attempt, record: Callable[..., None]) -> None:
     """The test of a task that has no suite file. Its first right-or-wrong metric decides."""
     assert isinstance(benchmark, Harness)
     scores = benchmark.scores(item, attempt)
@@ -269,7 +269,9 @@ def grade(
     measures = _parts_of(item)[0].measures
     if (measures.deciding or not measures.metrics) and not measures.is_right(scores):
         name = next((name for name in measures.deciding if name in scores), None)
-        raise AssertionError(f"{name} is {scores[name]:g}" if name else "no metric says it is right")
+        raise AssertionError(
+            f"{name} is {scores[name]:g}" if name else "no metric says it is right"
+        )
 
 
 def task_files(benchmarks: Iterable[Benchmark]) -> list[Path]:

@@ -136,7 +136,9 @@ def _request(instance: Any, chats: Sequence[Chat]) -> TaskRequest:
     kind, repeats = instance.request_type, instance.repeats or 1
     texts = instance.args if kind != "generate_until" else instance.args[:1]
     if not all(isinstance(text, str) for text in texts):
-        raise DataError(f"{instance.task_name}: document {instance.doc_id} gives {texts!r}, not text.")
+        raise DataError(
+            f"{instance.task_name}: document {instance.doc_id} gives {texts!r}, not text."
+        )
     if kind == "loglikelihood_rolling":
         return TaskRequest(kind, "", instance.args[0], repeats=repeats)
     context, second = instance.args
