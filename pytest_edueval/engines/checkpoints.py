@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from pytest_edueval.core.errors import DataError, FatalEngineError, UsageError, 
 from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.settings import locate
 from pytest_edueval.data.digests import digest_files
+from pytest_edueval.data.downloads import gated_repository
 from pytest_edueval.data.paths import missing_path, nearest_path
 from pytest_edueval.data.text import read_text
 
@@ -37,8 +38,11 @@ class Source:
     commit: str | None
     marker: Path
     """The file by which it was found."""
+    token: str | None = field(default=None, repr=False, compare=False)
+    """The Hub token to use in place of the one that the user is logged in with."""
 
     def fingerprint(self) -> str:
+        """A hash of its commit, or of the files in its folder that a loader reads."""
         if self.commit:
             return fingerprint(self.commit)
         files = [
@@ -50,20 +54,41 @@ class Source:
         templates = sorted(Path(self.location).glob("additional_chat_templates/*.jinja"))
         return digest_files(files + templates, named=True)
 
+    def read(self, name: str) -> bytes:
+        """One of its files, or nothing if it has none of that name."""
+        path = self._download(name) if self.commit else Path(self.location, name)
+        return path.read_bytes() if path and path.is_file() else b""
+
     def read_marker(self) -> dict[str, Any]:
+        """The settings in the file by which it was found."""
         try:
             return dict(json.loads(read_text(self.marker)))
         except (ValueError, TypeError) as error:
             raise DataError(f"{self.marker} is not a JSON object ({error}).") from None
 
+    def _download(self, name: str) -> Path | None:
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        # The cache also knows which files a commit lacks, which spares asking the Hub again.
+        if known := try_to_load_from_cache(self.location, name, revision=self.commit):
+            return Path(known) if isinstance(known, str) else None
+        try:
+            found = hf_hub_download(self.location, name, revision=self.commit, token=self.token)
+        except Exception:  # if the file is needed, loading the model says why it is not to be had
+            return None
+        return Path(found)
+
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """Where a model's weights, its tokenizer and its adapter are."""
+
     model: Source
     tokenizer: Source
     adapter: Source | None
 
     def fingerprint(self) -> str:
+        """A hash of all three."""
         sources = (self.model, self.tokenizer, self.adapter)
         hashes = {source: source.fingerprint() for source in set(sources) if source}
         return fingerprint([source and hashes[source] for source in sources])
@@ -83,21 +108,22 @@ def find_checkpoint(
     revision: str | None = None,
     adapter: str | None = None,
     tokenizer: str | None = None,
+    token: str | None = None,
 ) -> Checkpoint:
     """Resolve a model. One that is itself an adapter runs on the base model that it names."""
-    model = _find("model", name, base, revision, (_CONFIG, _ADAPTER_CONFIG))
-    tuned = _find("adapter", adapter, base, None, (_ADAPTER_CONFIG,)) if adapter else None
+    model = _find("model", name, base, revision, (_CONFIG, _ADAPTER_CONFIG), token)
+    tuned = _find("adapter", adapter, base, None, (_ADAPTER_CONFIG,), token) if adapter else None
     if model.marker.name == _ADAPTER_CONFIG:
         if tuned:
             raise UsageError(f"{name} is itself an adapter, so it cannot take another.")
         tuned, config = model, model.read_marker()
         if not (parent := config.get("base_model_name_or_path")):
             raise UsageError(f"{name} names no base model. Give that, and this as adapter=.")
-        model = _find("base model", parent, base, config.get("revision"), (_CONFIG,))
+        model = _find("base model", parent, base, config.get("revision"), (_CONFIG,), token)
     if not model.commit and not any(p.suffix in _WEIGHTS for p in Path(model.location).iterdir()):
         raise UsageError(f"{model.location} holds no weights.")
     if tokenizer:
-        words = find_tokenizer(tokenizer, base)
+        words = find_tokenizer(tokenizer, base, token)
     elif tuned and not tuned.commit and Path(tuned.location, _TOKENIZER_CONFIG).exists():
         words = tuned
     else:
@@ -112,12 +138,18 @@ def find_checkpoint(
     return Checkpoint(model, words, tuned)
 
 
-def find_tokenizer(name: str, base: Path) -> Source:
-    return _find("tokenizer", name, base, None, (_TOKENIZER_CONFIG, "tokenizer.json"))
+def find_tokenizer(name: str, base: Path, token: str | None = None) -> Source:
+    """Resolve a tokenizer's folder or Hub name."""
+    return _find("tokenizer", name, base, None, (_TOKENIZER_CONFIG, "tokenizer.json"), token)
 
 
 def _find(
-    what: str, name: str, base: Path, revision: str | None, markers: tuple[str, ...]
+    what: str,
+    name: str,
+    base: Path,
+    revision: str | None,
+    markers: tuple[str, ...],
+    token: str | None,
 ) -> Source:
     folder = base / locate(name, base)
     if folder.is_dir():
@@ -134,22 +166,30 @@ def _find(
         raise UsageError(f"the {what} {name} is a file. Name the folder that holds it.")
     if not _HUB_NAME.fullmatch(name):
         raise UsageError(f"the {what} {missing_path(folder)}")
-    return _find_on_hub(what, name, base, revision, markers)
+    return _find_on_hub(what, name, base, revision, markers, token)
 
 
 def _find_on_hub(
-    what: str, name: str, base: Path, revision: str | None, markers: tuple[str, ...]
+    what: str,
+    name: str,
+    base: Path,
+    revision: str | None,
+    markers: tuple[str, ...],
+    token: str | None,
 ) -> Source:
     from huggingface_hub import constants, hf_hub_download
+    from huggingface_hub.errors import GatedRepoError
 
     causes = []
     for marker in markers:
         try:
-            path = Path(hf_hub_download(name, marker, revision=revision))
+            path = Path(hf_hub_download(name, marker, revision=revision, token=token))
+        except GatedRepoError:
+            raise UsageError(gated_repository(name, "model")) from None
         except Exception as error:  # the Hub's client raises those of its HTTP library too
             causes.append(explain(error.__cause__ or error).splitlines()[0])
         else:
-            return Source(name, path.parent.name, path)
+            return Source(name, path.parent.name, path, token)
     cached = [
         path.name.removeprefix("models--").replace("--", "/")
         for path in Path(constants.HF_HUB_CACHE).glob("models--*")

@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from pytest_edueval.core.errors import EngineError
+from pytest_edueval.core.errors import EngineError, FatalEngineError
 from pytest_edueval.core.hashing import fingerprint
-from pytest_edueval.core.replies import opens_reasoning
 from pytest_edueval.core.requests import (
     GenerateRequest,
     Message,
@@ -18,9 +17,10 @@ from pytest_edueval.core.requests import (
     Sampling,
     TextRequest,
 )
-from pytest_edueval.engines.tokens.chat import ChatTemplate
+from pytest_edueval.engines.tokens.chat import ChatTemplate, Tools
 from pytest_edueval.engines.tokens.decoding import Decoder
 from pytest_edueval.engines.tokens.encoding import Encoder
+from pytest_edueval.engines.tokens.files import TOOLS_REMEDY, parses_tool_calls
 from pytest_edueval.engines.tokens.jobs import Generation, Ids, Scoring, TextScoring
 from pytest_edueval.engines.tokens.spans import SpanMaker, too_long
 
@@ -28,6 +28,15 @@ from pytest_edueval.engines.tokens.spans import SpanMaker, too_long
 _ASSUMED_WINDOW = 2048
 # What transformers gives as `model_max_length` when a tokenizer states none is far above this.
 _LONGEST_WINDOW = 10**12
+# Settings of `generation_config` that change a reply, each with its value that does nothing.
+_UNAPPLIED = {
+    "num_beams": 1,
+    "no_repeat_ngram_size": 0,
+    "min_length": 0,
+    "min_new_tokens": 0,
+    "bad_words_ids": None,
+    "suppress_tokens": None,
+}
 
 
 class Codec:
@@ -62,14 +71,20 @@ class Codec:
         self._seq2seq = seq2seq
         self._generation_config = dict(generation_config or {})
         self._encoder = Encoder(tokenizer, add_bos_token)
-        self._decoder = Decoder(tokenizer)
         self._chat = ChatTemplate(tokenizer, template, template_args or {}, seq2seq=seq2seq)
+        self._decoder = Decoder(tokenizer, self._chat.source)
         self._spans = SpanMaker(tokenizer, self._encoder, seq2seq=seq2seq)
 
     def for_scoring(self, request: OptionsRequest) -> Scoring:
         """The tokens of a prompt and of its options."""
         encoder = self._encoder
         text, options = self._render(request.prompt), request.options
+        if not isinstance(request.prompt, str) and self._decoder.opens_reasoning(text):
+            raise FatalEngineError(
+                "the chat template opens the model's reasoning, so its next token is no answer, "
+                "and options cannot be scored. Use a protocol that generates a reply, or turn "
+                """reasoning off with chat_template_args='{"enable_thinking": false}'."""
+            )
         if self._seq2seq:
             bare = encoder.encode_prompt(text)
             endings = [encoder.encode(option.strip()) for option in options]
@@ -95,8 +110,11 @@ class Codec:
 
     def for_generation(self, request: GenerateRequest) -> Generation:
         """The tokens of a prompt, with what limits and ends its reply."""
+        if request.tools:
+            self._require_tools(request)
         sampling = self._with_checkpoint_values(request.sampling)
-        text, is_chat = self._render(request.prompt), not isinstance(request.prompt, str)
+        text = self._render(request.prompt, request.tools)
+        is_chat = not isinstance(request.prompt, str)
         whole = self._with_special_tokens(self._encoder.encode_prompt(text), request.prompt)
         prompt = self._cut_to_fit(whole, sampling.max_tokens) if sampling.truncate else whole
         self._check_fit(len(prompt) + (0 if self._seq2seq else 1))
@@ -105,13 +123,16 @@ class Codec:
             limit = min(limit, self._window - (1 if self._seq2seq else len(prompt)))
         ends, stops = self._turn_ends if is_chat else (frozenset[int](), ())
         return Generation(
+            request,
             prompt,
             replace(sampling, stop=sampling.stop + stops),
             limit,
-            thinking=opens_reasoning(text),
+            thinking=self._decoder.opens_reasoning(text),
             continues=not (is_chat or self._seq2seq),
             ends=ends,
             truncated=len(prompt) < len(whole),
+            parsed=is_chat and self._parses_chats,
+            notes=self._unapplied_notes(sampling),
         )
 
     def has_stopped(self, job: Generation, output: Ids) -> bool:
@@ -152,20 +173,38 @@ class Codec:
     @cached_property
     def _turn_ends(self) -> tuple[frozenset[int], tuple[str, ...]]:
         """The tokens that end the model's turn, and such markers as are not one token."""
-        if self._chat.format:
-            vocabulary, markers = self._tokenizer.get_vocab(), self._chat.format.ends
-            tokens = frozenset(vocabulary[each] for each in markers if each in vocabulary)
-            return tokens, tuple(each for each in markers if each not in vocabulary)
-        # A checkpoint does not always list the token with which its own template ends a reply.
-        chat = Message("user", "Ready?"), Message("assistant", "Quite so."), Message("user", "Go.")
-        try:
-            after = self._render(chat).partition(chat[1].content)[2]
-        except EngineError:
-            return frozenset(), ()
-        return frozenset(self._encoder.encode(after)[:1]) & self._decoder.hidden, ()
+        if not self._chat.format:
+            return self._chat.infer_turn_end(self._encoder.encode, self._decoder.special), ()
+        vocabulary, markers = self._tokenizer.get_vocab(), self._chat.format.ends
+        tokens = frozenset(vocabulary[each] for each in markers if each in vocabulary)
+        return tokens, tuple(each for each in markers if each not in vocabulary)
 
-    def _render(self, prompt: Prompt) -> str:
-        return prompt if isinstance(prompt, str) else self._chat.render(prompt)
+    @cached_property
+    def _parses_chats(self) -> bool:
+        """Whether the tokenizer has a response template, and it suits the chat template in use."""
+        responses, question = self._decoder.responses, "Is this where the reply starts?"
+        if responses is None or self._chat.format:
+            return False
+        prompt = self._encoder.encode(self._chat.render([Message("user", question)]))
+        return responses.fits(prompt, question)
+
+    def _require_tools(self, request: GenerateRequest) -> None:
+        if isinstance(request.prompt, str) or request.sampling.raw:
+            raise EngineError("tools need a prompt of messages, and a reply that is not raw.")
+        if not (self._parses_chats and parses_tool_calls(self._tokenizer, None)):
+            raise FatalEngineError(f"this model cannot call tools. {TOOLS_REMEDY}")
+
+    def _unapplied_notes(self, sampling: Sampling) -> tuple[str, ...]:
+        """What transformers would take from the checkpoint's `generation_config`, and we do not."""
+        config = self._generation_config if sampling.from_checkpoint else {}
+        return tuple(
+            f"The checkpoint's generation_config sets {name}, which was not applied."
+            for name, neutral in _UNAPPLIED.items()
+            if config.get(name) and config[name] != neutral
+        )
+
+    def _render(self, prompt: Prompt, tools: Tools = ()) -> str:
+        return prompt if isinstance(prompt, str) else self._chat.render(prompt, tools=tools)
 
     def _with_special_tokens(self, ids: Ids, prompt: Prompt) -> Ids:
         """Add the special tokens that the model expects. A chat template writes its own."""

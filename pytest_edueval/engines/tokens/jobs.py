@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pytest_edueval.core.requests import Sampling
+from pytest_edueval.core.requests import GenerateRequest, Sampling
 
 Ids = list[int]
 
@@ -51,6 +51,7 @@ class TextScoring:
 class Generation:
     """A prompt to continue, and all that is needed to end and to read the reply."""
 
+    request: GenerateRequest
     prompt: Ids
     sampling: Sampling
     """The request's sampling, with the checkpoint's values where it asked for them."""
@@ -64,3 +65,6 @@ class Generation:
     """Tokens that end a turn of the chat. They end the reply, as the model's end of text does."""
     truncated: bool = False
     """The prompt lost its start."""
+    parsed: bool = False
+    """The tokenizer's response template reads the reply."""
+    notes: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ def load_tokenizer(source: Source, *, trust_remote_code: bool = False, **options
     return AutoTokenizer.from_pretrained(
         source.location,
         revision=source.commit,
+        token=source.token,
         trust_remote_code=trust_remote_code,
         # Where mistral_common is installed, a `tekken.json` would give a tokenizer that has
         # neither added tokens nor a Jinja template.
