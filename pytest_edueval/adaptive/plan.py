@@ -15,12 +15,13 @@ from pytest_edueval.core.metrics import ABILITY, ACCURACY
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key
 from pytest_edueval.results.early_stop import EarlyStop
-from pytest_edueval.results.gates import Gate, GateResult, judge
+from pytest_edueval.results.gates import Gate, GateResult
 from pytest_edueval.results.intervals import LEVEL
 from pytest_edueval.results.judging import bound_level
 from pytest_edueval.results.plan import Conclusion
 from pytest_edueval.results.run import Run
 from pytest_edueval.results.scores import Estimate, ScopeScores, TaskName
+from pytest_edueval.results.verdicts import judge
 
 DEFAULT_BUDGET = 100
 

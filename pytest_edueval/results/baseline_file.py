@@ -1,36 +1,46 @@
 """A run as one small file without any text of questions or replies, to commit to git.
 
-Each item has a line of its own, which changes only when its outcome or scores do.
+Each item has a line of its own, which changes only when its outcome or scores do. What changes
+with any change of model, such as log-probabilities, shares one line for each task.
 """
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, TypeVar, cast
 
-from pydantic import BaseModel, BeforeValidator, FiniteFloat, ValidationError
+from pydantic import BaseModel, BeforeValidator, FiniteFloat, NonNegativeInt, ValidationError
 
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.core.hashing import fingerprint
+from pytest_edueval.core.metrics import COSTS, SECONDS, Metric
 from pytest_edueval.core.records import Key, Outcome
-from pytest_edueval.data.tables import read_text
-from pytest_edueval.results.lines import Line, output_digest, record_of
+from pytest_edueval.data.text import read_text
+from pytest_edueval.results.lines import Line, output_digest, record_of, turns_of
+from pytest_edueval.results.logprobs import LOGPROB_DIGITS
 from pytest_edueval.results.saved import check_format, check_results
 from pytest_edueval.results.shapes import damage
+from pytest_edueval.results.tallies import natural_order
+
+T = TypeVar("T")
 
 BASELINE = "baseline.json"
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds `stats` to the rows. A file without them is written as format 1."""
 _KIND = "pytest-edueval baseline"
-_NO_OUTPUT = "-"
+_NONE = "-"
 # A failure's reason, a note or a plan's report may quote an item; the rest only makes diffs noisy.
-_LEFT_OUT = ("gates", "notes", "baseline", "identity", "seconds", "tokens")
+_LEFT_OUT = ("gates", "notes", "baseline", "identity", "seconds", "tokens", "computed_tokens")
+_METRIC_DEFAULTS = asdict(Metric(""))
 
 
 class _More(BaseModel, extra="forbid", defer_build=True):
     sample: int = 0
     scores: dict[str, FiniteFloat] = {}
+    stats: dict[str, list[int | FiniteFloat]] = {}
     facets: list[str] = []
     cluster: str | None = None
     vote: int | None = None
@@ -41,10 +51,29 @@ def _padded(row: Any) -> Any:
     return [*row, {}] if isinstance(row, list) and len(row) == 3 else row
 
 
+def _words(text: Any) -> Any:
+    return [None if w == _NONE else w for w in text.split()] if isinstance(text, str) else text
+
+
+def _numbers(word: Any) -> Any:
+    return word.split(",") if isinstance(word, str) else word
+
+
+_Column = Annotated[list[T | None], BeforeValidator(_words)]
+
+
 class _Task(BaseModel, defer_build=True):
-    outputs: str
-    """A digest for each item. They share a line, as most change with any change of model."""
+    """Each field but `items` is saved as one string, with a word for each item."""
+
+    outputs: _Column[str]
+    output_tokens: _Column[NonNegativeInt] = []
+    logprobs: _Column[Annotated[list[FiniteFloat], BeforeValidator(_numbers)]] = []
+    key_positions: _Column[NonNegativeInt] = []
     items: list[Annotated[tuple[str, Outcome, str | None, _More], BeforeValidator(_padded)]]
+
+    def aligned(self, column: list[T | None]) -> list[T | None]:
+        """A value for each item, or none at all if rows were removed by hand."""
+        return column if len(column) == len(self.items) else [None] * len(self.items)
 
 
 class _File(BaseModel, defer_build=True):
@@ -52,18 +81,39 @@ class _File(BaseModel, defer_build=True):
     items: dict[str, dict[str, _Task]]
 
 
-def baseline_text(results: Mapping[str, Any], lines: Mapping[Key, Line]) -> str:
-    run = {key: value for key, value in results.items() if key not in _LEFT_OUT}
-    plan = results.get("plan") or {}
-    run["plan"] = {key: plan[key] for key in ("kind", "stopped_early") if key in plan}
-    tasks: dict[tuple[str, str], list[Line]] = defaultdict(list)
-    for key in sorted(lines, key=_natural):
-        tasks[key.benchmark, key.task].append(lines[key])
+def baseline_text(
+    results: Mapping[str, Any], lines: Mapping[Key, Line], positions: Mapping[Key, int | None]
+) -> str:
+    """The file for a run, from its `results.json`, its lines and its `key_positions`."""
+    declared = {
+        (benchmark, task["name"]): {metric["name"]: metric for metric in task.get("metrics", [])}
+        for benchmark, outline in results.get("benchmarks", {}).items()
+        for task in outline["tasks"]
+    }
+    costs = COSTS.keys() - {name for metrics in declared.values() for name in metrics}
+    if _keeps_seconds(results):
+        costs -= {SECONDS.name}
+    tasks: dict[tuple[str, str], list[Key]] = defaultdict(list)
+    # The order must not depend on which worker finished first.
+    for key in sorted(lines, key=lambda k: (k.task_name, natural_order(k.id), k.sample)):
+        tasks[key.task_name].append(key)
     items: dict[str, dict[str, Any]] = defaultdict(dict)
-    for (benchmark, task), own in tasks.items():
-        outputs = " ".join(output_digest(line) or _NO_OUTPUT for line in own)
-        items[benchmark][task] = {"outputs": outputs, "items": list(_rows(own))}
-    return _dump({"kind": _KIND, "format": FORMAT, "run": run, "items": items}, ()) + "\n"
+    format_ = 1
+    for (benchmark, task), keys in tasks.items():
+        own, metrics = [lines[key] for key in keys], declared.get((benchmark, task), {}).values()
+        # The stats of a custom aggregate may be text, and serve no gate that needs a baseline.
+        counted = {m["name"] for m in metrics if m.get("aggregate") != "custom"}
+        if any(counted & line.get("stats", {}).keys() for line in own):
+            format_ = FORMAT
+        columns = _columns(own, [positions.get(key) for key in keys])
+        items[benchmark][task] = {**columns, "items": list(_rows(own, costs, counted))}
+    content = {"kind": _KIND, "format": format_, "run": _run(results, costs), "items": items}
+    return _dump(content, ()) + "\n"
+
+
+def output_tokens(line: Line) -> int:
+    """How many tokens the model wrote for an item, over all its turns."""
+    return sum(turn.get("output_tokens", 0) for turn in turns_of(line) or [line])
 
 
 def is_baseline(path: Path) -> bool:
@@ -74,8 +124,8 @@ def is_baseline(path: Path) -> bool:
         return False
 
 
-def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line]]:
-    """The content of the run's `results.json`, and its lines."""
+def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line], dict[Key, int | None]]:
+    """What `baseline_text` was given, as far as the file keeps it."""
     text = read_text(path)
     foreign = f"{path} is neither a saved run nor a file from `edueval export --format baseline`."
     try:
@@ -91,26 +141,83 @@ def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line]]:
         raise DataError(f"{path} {damage(error)}") from None
     check_results(path, file.run)
     lines: dict[Key, Line] = {}
+    positions: dict[Key, int | None] = {}
     for benchmark, tasks in file.items.items():
         for name, task in tasks.items():
-            for line in _lines(benchmark, name, task):
-                if lines.setdefault(record_of(line).key, line) is not line:
-                    raise DataError(f"{path} has the item {line['id']!r} twice. Export it again.")
-    return file.run, lines
+            own = zip(_lines(benchmark, name, task), task.aligned(task.key_positions), strict=True)
+            for line, position in own:
+                key = Key(benchmark, name, line["id"], line["sample"])
+                if key in lines:
+                    raise DataError(f"{path} has the item {key.id!r} twice. Export it again.")
+                lines[key], positions[key] = line, position
+    return file.run, lines, positions
 
 
-def _rows(lines: list[Line]) -> Iterator[list[Any]]:
+def _keeps_seconds(results: Mapping[str, Any]) -> bool:
+    """Times differ in every run, so they are kept only if a gate named them.
+
+    An export has no gates, and keeps what it has.
+    """
+    gates = results.get("gates")
+    return gates is None or any(gate.get("metric") == SECONDS.name for gate in gates)
+
+
+def _run(results: Mapping[str, Any], costs: Collection[str]) -> dict[str, Any]:
+    run = {key: value for key, value in results.items() if key not in _LEFT_OUT}
+    plan = results.get("plan") or {}
+    run["plan"] = {k: plan[k] for k in ("kind", "stopped_early", "by_margins") if k in plan}
+    run["scores"] = {
+        scope: {name: value for name, value in own.items() if name not in costs}
+        for scope, own in results.get("scores", {}).items()
+    }
+    run["benchmarks"] = {
+        name: {**outline, "tasks": [_short_task(task) for task in outline["tasks"]]}
+        for name, outline in results.get("benchmarks", {}).items()
+    }
+    return run
+
+
+def _short_task(task: Mapping[str, Any]) -> dict[str, Any]:
+    metrics = [
+        {key: value for key, value in metric.items() if value != _METRIC_DEFAULTS.get(key)}
+        for metric in task.get("metrics", [])
+    ]
+    return {**task, "metrics": metrics}
+
+
+def _columns(lines: list[Line], positions: list[int | None]) -> dict[str, str]:
+    logprobs = (line.get("logprobs", []) for line in lines)
+    columns = {
+        "outputs": [output_digest(line) or "" for line in lines],
+        "output_tokens": [str(output_tokens(line) or "") for line in lines],
+        "logprobs": [",".join(str(round(n, LOGPROB_DIGITS)) for n in own) for own in logprobs],
+        "key_positions": ["" if position is None else str(position) for position in positions],
+    }
+    return {
+        name: " ".join(word or _NONE for word in words)
+        for name, words in columns.items()
+        if any(words) or name == "outputs"
+    }
+
+
+def _rows(
+    lines: list[Line], costs: Collection[str], counted: Collection[str]
+) -> Iterator[list[Any]]:
     voting = any(line["sample"] for line in lines)
     answers: dict[str, dict[str, int]] = defaultdict(dict)
     for line in lines:
         record = record_of(line)
-        given = answers[record.key.id]
+        vote = None
+        if voting and record.answer:
+            given = answers[record.key.id]
+            vote = given.setdefault(record.answer, len(given) + 1)
         more = {
             "sample": record.key.sample,
-            "scores": record.scores,
+            "scores": {name: each for name, each in record.scores.items() if name not in costs},
+            "stats": {name: each for name, each in record.stats.items() if name in counted},
             "facets": record.facets,
             "cluster": _hidden(record.cluster),
-            "vote": voting and record.answer and given.setdefault(record.answer, len(given) + 1),
+            "vote": vote,
         }
         extra = {key: value for key, value in more.items() if value}
         yield [record.key.id, record.outcome.value, line.get("digest"), *filter(None, [extra])]
@@ -124,32 +231,28 @@ def _hidden(cluster: str | None) -> str | None:
 
 
 def _lines(benchmark: str, name: str, task: _Task) -> Iterator[Line]:
-    outputs = task.outputs.split()
-    if len(outputs) != len(task.items):  # rows were removed by hand
-        outputs = [_NO_OUTPUT] * len(task.items)
-    for (id_, outcome, digest, more), output in zip(task.items, outputs, strict=True):
+    outputs, tokens = task.aligned(task.outputs), task.aligned(task.output_tokens)
+    logprobs = task.aligned(task.logprobs)
+    for place, (id_, outcome, digest, more) in enumerate(task.items):
         optional = {
             "digest": digest,
+            "stats": more.stats,
             "facets": more.facets,
             "cluster": more.cluster,
-            "output_digest": output != _NO_OUTPUT and output,
+            "output_digest": outputs[place],
+            "output_tokens": tokens[place],
+            "logprobs": logprobs[place],
         }
         line = {
             **Key(benchmark, name, id_, more.sample)._asdict(),
             "outcome": outcome.value,
-            "answer": more.vote and f"answer {more.vote}",
+            "answer": f"answer {more.vote}" if more.vote else None,
             "target": None,
             "output": None,
             "scores": more.scores,
             **{key: value for key, value in optional.items() if value},
         }
         yield cast(Line, line)
-
-
-def _natural(key: Key) -> tuple[object, ...]:
-    """The order of the file must not depend on which worker finished first."""
-    padded = re.sub("[0-9]+", lambda digits: digits[0].zfill(12), key.id)
-    return key.benchmark, key.task, padded, key.id, key.sample
 
 
 def _dump(value: Any, path: tuple[str, ...]) -> str:

@@ -3,67 +3,72 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_edueval.core.metrics import Metric
-from pytest_edueval.results.counts import COUNTED, Array
-from pytest_edueval.results.intervals import Z95, wilson, z_score
+from pytest_edueval.results.counts import COUNTED
+from pytest_edueval.results.intervals import ENOUGH_CHANGES, Z95, wilson, z_score
 from pytest_edueval.results.tallies import ItemScore
 
+Array = NDArray[np.float64]
 _RESAMPLES = 1000
 _MOST_CELLS = 2_000_000
 
 
 class Resamples:
-    """A metric in one or more runs of the same items, on all of them and on seeded resamples.
+    """A metric in one or two runs of the same items, on all of them and on seeded resamples.
 
-    Every run is scored on the same resamples, so what is computed from two of them is paired.
-    `estimate` and `difference` make one for each scope, and call `interval` on it.
+    Both runs are scored on the same resamples, so what is computed from the two is paired.
+    `estimate` and `difference` make one for each scope, and then ask it for an interval.
     """
 
     def __init__(self, metric: Metric, *runs: Sequence[ItemScore]) -> None:
-        counted = COUNTED[metric.aggregate]
-        tables = [_table(metric, items, runs[-1]) for items in runs]
-        self.units = len(tables[0])
-        """How many items or clusters are resampled."""
-        first, last = tables[0], tables[-1]
-        same = (first == last).all(axis=1).sum() if first.shape == last.shape else 0
-        self.changed = self.units - int(same)
-        """How many of them differ between the first run and the last."""
-        self.values = [float(counted.score(each.sum(axis=0)[None])[0]) for each in tables]
+        score = COUNTED[metric.aggregate].score
+        self._metric = metric
+        self._tables = [_table(metric, items, runs[-1]) for items in runs]
+        self._resampled = [
+            np.array([score(sums) for sums in _resampled_sums(table).tolist()])
+            for table in self._tables
+        ]
+        self.values = [score(table.sum(axis=0).tolist()) for table in self._tables]
         """The metric in each run."""
-        self.resampled = [counted.score(_resampled_sums(each)) for each in tables]
-        """The same, on each resample."""
 
-    def unseen_share(self, level: float) -> float:
+    def interval(self, level: float) -> tuple[float, float]:
+        """For the metric in the one run."""
+        [value], [resampled] = self.values, self._resampled
+        low, high = _percentile_interval(value, resampled, level)
+        # Resampling a few equal items shows no doubt, so allow for items unlike any that were seen.
+        (bottom, top), unseen = self._range(), self._unseen_share(level)
+        low = max(bottom, min(low, value - unseen * (value - bottom)))
+        high = max(high, value + unseen * (top - value))
+        return low, high if self._metric.high is None else min(high, top)
+
+    def change_interval(self, scale: float, level: float) -> tuple[float, float]:
+        """Around b - a for the two runs, as wide as the noise in b - scale·a."""
+        (a, b), (old, new), (before, after) = self.values, self._resampled, self._tables
+        low, high = _percentile_interval(b - a, new - old - (scale - 1) * (old - a), level)
+        if before.shape != after.shape or (before != after).any(axis=1).sum() >= ENOUGH_CHANGES:
+            return low, high
+        # The bootstrap's interval shrinks to nothing when few items change.
+        bottom, top = self._range()
+        unseen = self._unseen_share(level) * (top - bottom)
+        return min(low, b - a - unseen), max(high, b - a + unseen)
+
+    def _unseen_share(self, level: float) -> float:
         """The largest share of all items that a sample of this size could have missed."""
-        return wilson(0.0, self.units, z_score(level))[1]
+        return wilson(0.0, len(self._tables[0]), z_score(level))[1]
+
+    def _range(self) -> tuple[float, float]:
+        """TER has no upper bound, and is taken to reach 100 or twice its value."""
+        low, high = self._metric.low, self._metric.high
+        return low or 0.0, max(100.0, 2 * max(self.values)) if high is None else high
 
 
-def percentile_interval(value: float, resampled: Array, level: float) -> tuple[float, float]:
+def _percentile_interval(value: float, resampled: Array, level: float) -> tuple[float, float]:
     """The 95% percentile interval, stretched to `level`, whose own tails have too few resamples."""
     low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
     stretch = z_score(level) / Z95
     return value - stretch * max(0.0, value - low), value + stretch * max(0.0, high - value)
-
-
-def counted_with_interval(
-    metric: Metric, items: Sequence[ItemScore], level: float
-) -> tuple[float, float, float]:
-    """The metric and the ends of its interval."""
-    resamples = Resamples(metric, items)
-    [value], [resampled] = resamples.values, resamples.resampled
-    low, high = percentile_interval(value, resampled, level)
-    # Resampling a few equal items shows no doubt, so allow for items unlike any that were seen.
-    bottom, top = range_of(metric, value)
-    unseen = resamples.unseen_share(level)
-    low = min(low, value - unseen * (value - bottom))
-    high = max(high, value + unseen * (top - value))
-    return value, max(low, bottom), high if metric.high is None else min(high, top)
-
-
-def range_of(metric: Metric, value: float) -> tuple[float, float]:
-    """Its bounds. TER has no upper one, and is taken to reach 100 or twice its value."""
-    return metric.low or 0.0, max(100.0, 2 * value) if metric.high is None else metric.high
 
 
 def _table(metric: Metric, items: Sequence[ItemScore], named_as: Sequence[ItemScore]) -> Array:
@@ -73,7 +78,7 @@ def _table(metric: Metric, items: Sequence[ItemScore], named_as: Sequence[ItemSc
         for each in item.stats(metric.name):
             units.append(named.cluster or f"{named.samples[0].key.benchmark} {named.id}")
             stats.append(each)
-    rows = COUNTED[metric.aggregate].table(stats)
+    rows = np.array(COUNTED[metric.aggregate].table(stats), dtype=float)
     names, places = np.unique(units, return_inverse=True)
     table = np.zeros((len(names), rows.shape[1]))
     np.add.at(table, places, rows)

@@ -1,16 +1,12 @@
 """Metrics that are a function of counts summed over items: F1, MCC, BLEU, chrF and TER."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pytest_edueval.core.hashing import draw
-
-Array = NDArray[np.float64]
 
 
 class Counted(ABC):
@@ -29,13 +25,13 @@ class Counted(ABC):
     def stats_of(self, target: Any, prediction: Any) -> list[float]:
         """A few numbers, and no text. Raises `TypeError` or `ValueError` if the pair is unfit."""
 
-    def table(self, stats: Sequence[Sequence[float]]) -> Array:
+    def table(self, stats: Sequence[Sequence[float]]) -> Sequence[Sequence[float]]:
         """A row of counts for each of these stats."""
-        return np.array(stats, dtype=float)
+        return stats
 
     @abstractmethod
-    def score(self, sums: Array) -> Array:
-        """The metric, for each row of summed counts."""
+    def score(self, sums: Sequence[float]) -> float:
+        """The metric, from the sum of some rows."""
 
     def item_score(self, stats: Sequence[float]) -> float | None:
         """The metric of one item alone, where that means something."""
@@ -53,9 +49,9 @@ class _F1(Counted):
             raise ValueError
         return [int(target == prediction == 1), int(target != prediction)]
 
-    def score(self, sums: Array) -> Array:
-        hits, mistakes = sums.T
-        return _divide(2 * hits, 2 * hits + mistakes)
+    def score(self, sums: Sequence[float]) -> float:
+        hits, mistakes = sums
+        return 2 * hits / (2 * hits + mistakes) if hits else 0.0
 
 
 class _Matthews(Counted):
@@ -68,19 +64,22 @@ class _Matthews(Counted):
         labels = (target, prediction)
         return [draw(each) >> 23 if isinstance(each, str) else int(each) for each in labels]
 
-    def table(self, stats: Sequence[Sequence[float]]) -> Array:
-        labels = np.array(stats)
-        classes = np.unique(labels)
-        targets, predictions = labels[:, :1], labels[:, 1:]
-        columns = [targets == predictions, targets == classes, predictions == classes]
-        return np.hstack(columns).astype(float)
+    def table(self, stats: Sequence[Sequence[float]]) -> Sequence[Sequence[float]]:
+        classes = sorted({label for labels in stats for label in labels})
+        return [
+            [
+                target == prediction,
+                *(own == each for each in classes for own in (target, prediction)),
+            ]
+            for target, prediction in stats
+        ]
 
-    def score(self, sums: Array) -> Array:
-        targets, predictions = np.hsplit(sums[:, 1:], 2)
-        n = targets.sum(axis=1)
-        covariance = sums[:, 0] * n - (targets * predictions).sum(axis=1)
-        variances = (n**2 - (targets**2).sum(axis=1)) * (n**2 - (predictions**2).sum(axis=1))
-        return _divide(covariance, np.sqrt(np.maximum(variances, 0)))
+    def score(self, sums: Sequence[float]) -> float:
+        agreed, targets, predictions = sums[0], sums[1::2], sums[2::2]
+        n = sum(targets)
+        covariance = agreed * n - sum(t * p for t, p in zip(targets, predictions, strict=True))
+        variances = (n**2 - sum(t**2 for t in targets)) * (n**2 - sum(p**2 for p in predictions))
+        return covariance / math.sqrt(variances) if variances > 0 else 0.0
 
 
 class _Sacrebleu(Counted):
@@ -106,16 +105,11 @@ class _Sacrebleu(Counted):
         streams = [[reference] for reference in references]
         return list(self._metric._extract_corpus_statistics([prediction], streams)[0])
 
-    def score(self, sums: Array) -> Array:
-        return np.array([self.item_score(row) for row in sums.tolist()])
+    def score(self, sums: Sequence[float]) -> float:
+        return float(self._metric._compute_score_from_stats(list(sums)).score)
 
     def item_score(self, stats: Sequence[float]) -> float:
-        return float(self._metric._compute_score_from_stats(list(stats)).score)
-
-
-def _divide(top: Array, bottom: Array) -> Array:
-    """0 where `bottom` is 0, as scikit-learn has it."""
-    return np.asarray(np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0))
+        return self.score(stats)
 
 
 COUNTED: dict[str, Counted] = {

@@ -10,7 +10,7 @@ from pytest_edueval.core.hashing import draw
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key, Outcome, Record
 from pytest_edueval.results.betting import round_size
-from pytest_edueval.results.gates import Gate, GateResult, incomplete, value_text
+from pytest_edueval.results.gates import Gate, GateResult
 from pytest_edueval.results.intervals import LEVEL, LEVEL_AFTER_A_STOP
 from pytest_edueval.results.plan import Conclusion
 from pytest_edueval.results.quantities import Quantity, quantity_of
@@ -18,6 +18,7 @@ from pytest_edueval.results.run import Run
 from pytest_edueval.results.sampled import ItemName, Order, Progress, Sample
 from pytest_edueval.results.scores import Estimate, Tally, TaskName, score_tallies, tally_tasks
 from pytest_edueval.results.terms import metric_of
+from pytest_edueval.results.verdicts import incomplete, value_text
 
 
 class EarlyStop:
@@ -55,7 +56,7 @@ class EarlyStop:
         self._open = {
             gate: quantity
             for gate in self._gates
-            if not gate.confidence
+            if not (gate.confidence or gate.ratio or gate.drift or run.manifest.allow)
             and (quantity := self._quantity(self._scopes[gate.scope], gate.metric, gate.drop))
         }
         whole = unjudged | self._tasks(gate for gate in self._gates if gate not in self._open)

@@ -4,11 +4,18 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from pytest_edueval.core.errors import unknown
-from pytest_edueval.core.metrics import STANDARD
+from pytest_edueval.core.metrics import COSTS, STANDARD, Metric
 from pytest_edueval.core.outline import Scope
+from pytest_edueval.results.drift import drift_metrics
+
+
+def gateable(scope: Scope) -> dict[str, Metric]:
+    """What a gate on this scope may name."""
+    return scope.metrics | drift_metrics(scope)
 
 
 def is_glob(pattern: str) -> bool:
+    """Whether it has a wildcard."""
     return bool(set(pattern) & set("*?["))
 
 
@@ -28,10 +35,10 @@ def scopes_matching(pattern: str, metric: str, scopes: Mapping[str, Scope]) -> l
     ]
     if not matched:
         return []
-    having = [scope for scope in matched if metric in scope.metrics]
+    having = [scope for scope in matched if metric in gateable(scope)]
     if not having:
-        raise unknown("metric", metric, {name for scope in matched for name in scope.metrics})
-    if metric in STANDARD:  # every scope admits these, but only some expect them
+        raise unknown("metric", metric, {name for scope in matched for name in gateable(scope)})
+    if metric in STANDARD.keys() - COSTS.keys():  # every scope admits these; only some expect them
         having = [scope for scope in having if _declares(scope, metric)] or having
     tasks = [scope for scope in having if scope.kind in ("task", "benchmark")]
     return [scope.name for scope in [each for each in tasks if not each.alias] or tasks or having]

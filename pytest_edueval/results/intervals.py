@@ -10,7 +10,8 @@ Z95 = NormalDist().inv_cdf(0.975)
 LEVEL = 0.95
 # A run that may stop after any of 25 rounds keeps 95% if each look is given a 25th of the 5%.
 LEVEL_AFTER_A_STOP = 1 - (1 - LEVEL) / 25
-_ENOUGH_CHANGES = 30
+ENOUGH_CHANGES = 30
+"""With fewer changed items than this, their spread says too little about the unseen ones."""
 
 
 def wilson(rate: float, n: float, z: float = Z95) -> tuple[float, float]:
@@ -116,11 +117,15 @@ def change_interval(
 
 
 def open_change_interval(
-    changes: Sequence[float], weights: Sequence[float], seen: float, level: float = LEVEL
+    changes: Sequence[float],
+    weights: Sequence[float],
+    seen: float,
+    changed: int,
+    level: float = LEVEL,
 ) -> Interval:
-    """For changes of a score without bounds, whose values were `seen` to span this much."""
+    """For a score without bounds, whose values were `seen` to span so much. So many `changed`."""
     low, high = mean_interval(changes, weights, None, None, level)
-    if low is None or high is None or not seen or sum(map(bool, changes)) >= _ENOUGH_CHANGES:
+    if low is None or high is None or not seen or changed >= ENOUGH_CHANGES:
         return low, high
     # Student's interval shrinks to nothing when few items change.
     bottom, top = change_interval(changes, weights, seen, level)

@@ -107,6 +107,11 @@ def turns_of(line: Line) -> list[TurnLine]:
     return list(line.get("transcript") or ([line] if "prompt" in line else []))
 
 
+def item_digest(item: Item) -> str:
+    """By this, two runs can tell that they asked the same question."""
+    return fingerprint(item.question, item.options, item.target)[:12]
+
+
 def output_digest(line: Line) -> str | None:
     """A few characters that stand for what the model said, if it said anything."""
     if line.get("output") is None:
@@ -131,8 +136,7 @@ def record_of(line: Line) -> Record:
 
 def _add_item(line: Line, item: Item) -> None:
     line["question"] = plain(item.question)
-    # By this, two runs can tell that an id means the same question in both.
-    line["digest"] = fingerprint(item.question, item.options, item.target)[:12]
+    line["digest"] = item_digest(item)
     _add_unless_empty(
         line,
         options=plain(item.options),

@@ -15,6 +15,8 @@ from pytest_edueval.data.paths import missing_path
 from pytest_edueval.data.tables import read_json_lines
 from pytest_edueval.results.baseline_file import BASELINE, read_baseline
 from pytest_edueval.results.lines import Line, record_of
+from pytest_edueval.results.logprobs import key_position
+from pytest_edueval.results.recording import fits
 from pytest_edueval.results.saved import ITEMS, RESULTS, read_results
 from pytest_edueval.results.scores import ScopeScores
 from pytest_edueval.results.setups import Setup
@@ -25,16 +27,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class SavedRun:
+    """A run on disk. `load_run` makes it; each part is read and checked when it is first used."""
+
     path: Path
     results: dict[str, Any]
     """The content of `results.json`."""
 
     @property
     def name(self) -> str:
+        """What reports call it."""
         return str(self.results.get("name") or self.path.name)
 
     @property
     def status(self) -> str:
+        """`finished`, or how far it came."""
         return str(self.results.get("status", "finished"))
 
     @cached_property
@@ -79,10 +85,23 @@ class SavedRun:
         """Why its items do not stand for the benchmark, if they do not. It follows a run's name."""
         if self.rerun:
             return "ran only the items that an earlier run missed"
-        return "chose its items adaptively" if self.adaptive else ""
+        if self.adaptive:
+            return "chose its items adaptively"
+        return "drew its items by a baseline's margins" if self.drawn_by_margins else ""
+
+    @property
+    def drawn_by_margins(self) -> frozenset[str]:
+        """The benchmarks of which early stop ran mostly the items that were likely to flip."""
+        plan = self.results.get("plan") or {}
+        # A run that did not finish has not said how it drew.
+        unknown = plan.get("kind") == "early_stop" and "stopped_early" not in plan
+        if unknown and self.results.get("baseline"):
+            return frozenset(outline.name for outline in self.outlines)
+        return self.read("plan.by_margins", frozenset[str], plan.get("by_margins", []))
 
     @property
     def stopped_early(self) -> bool:
+        """Whether its gates were settled before all its items had run."""
         return bool((self.results.get("plan") or {}).get("stopped_early"))
 
     @property
@@ -96,6 +115,7 @@ class SavedRun:
         return f"ran with --edueval-limit={limit} and --edueval-seed={seed}" if limit else ""
 
     def setup(self, label: str) -> Setup:
+        """How it put its questions. `label` is what sentences call it."""
         recorded = self.results.get("judge")
         judge = self.read("judge", ModelInfo, recorded) if recorded else None
         outlines = {outline.name: outline for outline in self.outlines}
@@ -112,6 +132,7 @@ class SavedRun:
 
     @cached_property
     def lines(self) -> dict[Key, Line]:
+        """Those of `items.jsonl`, checked. The last line for an item counts."""
         file, lines, shape = self.path / ITEMS, {}, TypeAdapter(LineShape)
         for number, line in read_json_lines(file, torn_end=True):
             try:
@@ -124,7 +145,19 @@ class SavedRun:
 
     @cached_property
     def records(self) -> dict[Key, Record]:
-        return {key: record_of(line) for key, line in self.lines.items()}
+        """What scoring needs of each line."""
+        records = {key: record_of(line) for key, line in self.lines.items()}
+        metrics = {(o.name, t.name): t.metrics for o in self.outlines for t in o.tasks}
+        for key, record in records.items():
+            for metric in metrics.get(key.task_name, ()) if record.stats else ():
+                if metric.name in record.stats and not fits(metric, record.stats[metric.name]):
+                    raise DataError(f"{self.path} is damaged at the {metric.name} of {key.id!r}.")
+        return records
+
+    @cached_property
+    def key_positions(self) -> dict[Key, int | None]:
+        """Which of each item's log-probabilities is the right option's, where that is known."""
+        return {key: key_position(line) for key, line in self.lines.items()}
 
     def read(self, place: str, kind: type[T], value: Any) -> T:
         """Check a `value` that was found at `place` in the results."""
@@ -139,6 +172,11 @@ class ExportedRun(SavedRun):
     """A baseline file. Its lines have outcomes and scores, and no text."""
 
     held: dict[Key, Line] = field(repr=False)
+    positions: dict[Key, int | None] = field(repr=False)
+
+    @cached_property
+    def key_positions(self) -> dict[Key, int | None]:
+        return self.positions
 
     @cached_property
     def lines(self) -> dict[Key, Line]:

@@ -1,18 +1,22 @@
 """Comparing two saved runs, item by item."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from pytest_edueval.core.errors import some
 from pytest_edueval.core.metrics import ACCURACY, MACRO_ACCURACY
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key, Outcome
 from pytest_edueval.results.differences import Difference as Difference
-from pytest_edueval.results.differences import Pairs, difference, pair_tallies
+from pytest_edueval.results.differences import Pairs, Ratio, difference, pair_tallies, ratio
+from pytest_edueval.results.drift import DRIFT, drift_in, drift_metrics, drift_tallies
 from pytest_edueval.results.intervals import LEVEL, LEVEL_AFTER_A_STOP
 from pytest_edueval.results.loading import SavedRun
-from pytest_edueval.results.scores import tally_tasks
-from pytest_edueval.results.setups import changed_tests, mismatches
+from pytest_edueval.results.scores import Estimate
+from pytest_edueval.results.setups import changed_readers, changed_tests, mismatches
+from pytest_edueval.results.tallies import Tally, TaskName, tally_tasks
+from pytest_edueval.results.terms import helper_scores
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,33 @@ class Comparison:
 
     scopes: Mapping[str, Scope]
     differences: Mapping[str, Mapping[str, Difference]]
-    """By scope and metric. A scope without a shared item is left out."""
+    """By scope and metric. A scope is left out if it has no shared item, or no fair sample."""
     shared: tuple[Key, ...]
     newly_wrong: tuple[Key, ...]
     """Right in `a`, and not in `b`."""
     newly_right: tuple[Key, ...]
     setup: tuple[str, ...]
     """A sentence, without its full stop, for each way in which the runs are not alike."""
+    pairs: Pairs = field(default_factory=dict, repr=False)
+    level: float = LEVEL
+
+    def ratio(self, scope: str, metric: str) -> Ratio | None:
+        """The metric in `b` over that in `a`, where it has a difference and is above 0 in `a`."""
+        if metric not in self.differences.get(scope, {}):
+            return None
+        return ratio(self.scopes, self.scopes[scope], metric, self.pairs, self.level)
+
+    def drift(self, scope: str) -> dict[str, Estimate]:
+        """`flips` and `kl` of `b` from `a`, as far as the scope's items have them."""
+        if scope not in self.differences:
+            return {}
+        own = self.scopes[scope]
+        found = {n: drift_in(own, n, self._drift[n], self.level) for n in drift_metrics(own)}
+        return {name: estimate for name, estimate in found.items() if estimate}
+
+    @cached_property
+    def _drift(self) -> dict[str, dict[TaskName, Tally]]:
+        return {name: drift_tallies(name, self.pairs) for name in DRIFT}
 
 
 def compare_runs(a: SavedRun, b: SavedRun) -> Comparison:
@@ -37,9 +61,11 @@ def compare_runs(a: SavedRun, b: SavedRun) -> Comparison:
     shared = [key for key in same_id if _same_question(a, b, key)]
     pairs = pair_tallies(*(tally_tasks(run.scopes, shared, run.records) for run in (a, b)))
     level = LEVEL_AFTER_A_STOP if a.stopped_early or b.stopped_early else LEVEL
+    biased = a.drawn_by_margins | b.drawn_by_margins
     differences = {
         name: found
         for name, scope in b.scopes.items()
+        if not any(benchmark in biased for benchmark, _ in scope.tasks)
         if (found := _differences(b.scopes, scope, pairs, level))
     }
 
@@ -55,6 +81,8 @@ def compare_runs(a: SavedRun, b: SavedRun) -> Comparison:
         only_right_in(a, b),
         only_right_in(b, a),
         tuple(_unlike(a, b, same_id, set(shared))),
+        pairs,
+        level,
     )
 
 
@@ -74,9 +102,9 @@ def _same_question(a: SavedRun, b: SavedRun, key: Key) -> bool:
 def _differences(
     scopes: Mapping[str, Scope], scope: Scope, pairs: Pairs, level: float
 ) -> dict[str, Difference]:
-    recorded = {n: None for task in scope.tasks for _, b in pairs.get(task, ()) for n in b.values}
-    weights = {metric.weight for metric in scope.metrics.values()} - scope.metrics.keys()
-    names = [*scope.averages, *(name for name in recorded if name not in weights)]
+    recorded = {n: None for task in scope.tasks for _, b in pairs.get(task, ()) for n in b.names}
+    left_out = helper_scores(scope) | scope.averages.keys()
+    names = [*scope.averages, *(name for name in recorded if name not in left_out)]
     if ACCURACY.name in names:
         names.insert(names.index(ACCURACY.name) + 1, MACRO_ACCURACY.name)
     return {n: found for n in names if (found := difference(scopes, scope, n, pairs, level))}
@@ -87,7 +115,9 @@ def _unlike(a: SavedRun, b: SavedRun, same_id: list[Key], shared: set[Key]) -> I
     setups = a.setup(labels[0]), b.setup(labels[1])
     tasks = {(key.benchmark, key.task) for key in same_id}
     yield from mismatches(*setups, tasks)
-    yield from changed_tests(*setups, tasks)
+    yield from (change.sentence for change in changed_tests(*setups, tasks))
+    if readers := changed_readers(*setups, tasks):
+        yield f"the two runs read the replies to {some(readers)} by different rules"
     if moved := {key.id: None for key in same_id if key not in shared}:
         yield f"left out, as they mean another question in each run: the ids {some(moved)}"
     for run, label in zip((a, b), labels, strict=True):

@@ -42,12 +42,20 @@ def check_recorded(name: str, value: Any, declared: Mapping[str, Metric]) -> Rec
         return _likelihood(metric, given)
     counted = COUNTED[metric.aggregate]
     try:
-        first, second = given if isinstance(given, list) else ()
-        stats = counted.stats_of(first, second)
+        pair = given if isinstance(given, list) else []
+        stats = counted.stats_of(*pair)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be {counted.expects}, not {_short(given)}") from None
     own = counted.item_score(stats)
     return Recorded({} if own is None else {name: own}, {name: stats})
+
+
+def fits(metric: Metric, stats: Any) -> bool:
+    """Whether an item's saved stats are such as `check_recorded` makes for the metric."""
+    if metric.aggregate == "custom" or not metric.uses_stats:
+        return True
+    width = COUNTED[metric.aggregate].width if metric.aggregate in COUNTED else 2
+    return isinstance(stats, list) and len(stats) == width and all(map(_is_finite, stats))
 
 
 def _score(metric: Metric, value: Any) -> float:

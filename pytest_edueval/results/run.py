@@ -15,7 +15,7 @@ from pytest_edueval.core.hashing import fingerprint, plain
 from pytest_edueval.core.metrics import CUT_OFF, NO_ANSWER
 from pytest_edueval.core.outline import Outline, Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
-from pytest_edueval.results.baseline import Baseline, open_baseline
+from pytest_edueval.results.baseline import Baseline, Leeway, open_baseline
 from pytest_edueval.results.custom import Aggregator, aggregate_custom
 from pytest_edueval.results.gates import Gate, GateResult, idle_gates
 from pytest_edueval.results.judging import Evidence, gates_to_judge, judge_gates
@@ -53,6 +53,8 @@ class Manifest:
     risk: float = 0.05
     allow: tuple[str, ...] = ()
     """What may differ from the baseline: settings by name, `items` or `test`."""
+    digests: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """The `item_digest` of each selected item, by benchmark and id. Only `allow` needs them."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,9 @@ class Run:
     def check(self) -> None:
         """Raise `UsageError`, before any model loads, if the gates could not be judged."""
         if self.baseline:
-            self.baseline.check(self._setup, self.gates, self.scopes, self.candidates)
+            manifest = self.manifest
+            leeway = Leeway(manifest.allow, manifest.require_complete, manifest.digests)
+            self.baseline.check(self._setup, self.gates, self.scopes, self.candidates, leeway)
 
     @cached_property
     def gates(self) -> tuple[Gate, ...]:
@@ -249,8 +253,8 @@ class Run:
             for note, count in sorted(self._turn_notes.items())
         ]
         if self.baseline:
-            notes += self.baseline.notes(self._setup, self.model, self._outputs)
-            if not any(gate.drop for gate in self.gates):
+            notes += self.baseline.notes(self._setup, self.model, self._outputs, self.records)
+            if not any(gate.needs_baseline for gate in self.gates):
                 notes.append(
                     "no gate compares with the baseline. For that, add one such as "
                     f"'{self.manifest.keys[0].benchmark}.accuracy drop <= 0.02'"
@@ -260,9 +264,10 @@ class Run:
 
 def _scores_json(scores: ScopeScores) -> dict[str, Any]:
     counts = ("n", "total", "errors", "skipped", "unfinished")
+    rare = ("lacking", "parts", "estimated", "lower_bound")
     metrics = {
         name: {"value": each.value, "low": each.low, "high": each.high, "n": each.n}
-        | {key: value for key in ("lacking", "parts", "estimated") if (value := getattr(each, key))}
+        | {key: value for key in rare if (value := getattr(each, key))}
         for name, each in scores.metrics.items()
     }
     return {**{count: getattr(scores, count) for count in counts}, **metrics}

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pytest_edueval.core.metrics import ACCURACY, MACRO_ACCURACY, Metric
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key, Record
-from pytest_edueval.results.bootstrap import counted_with_interval
 from pytest_edueval.results.counts import COUNTED
 from pytest_edueval.results.intervals import LEVEL, interval_of_sum
 from pytest_edueval.results.means import mean_with_interval, observe
@@ -34,6 +33,8 @@ class Estimate:
     """Of an average: how many parts ran in full, how many ran at all, and how many it has."""
     estimated: bool = False
     """It stands for items that did not run, too."""
+    lower_bound: bool = False
+    """The true value is no lower, and may be any amount higher."""
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,15 @@ def estimate(metric: Metric, items: Iterable[ItemScore], level: float = LEVEL) -
     if not having or metric.aggregate == "custom":
         return None
     if metric.aggregate in COUNTED:
-        return Estimate(*counted_with_interval(metric, having, level), len(having))
-    return _weighted(metric, having, *observe(metric, having), level)
+        from pytest_edueval.results.bootstrap import Resamples  # NumPy is slow to import
+
+        resamples = Resamples(metric, having)
+        return Estimate(resamples.values[0], *resamples.interval(level), len(having))
+    found = _weighted(metric, having, *observe(metric, having), level)
+    flag = metric.lower_bound_if
+    if found and flag and any(item.values.get(flag) for item in having):
+        return replace(found, high=None, lower_bound=True)
+    return found
 
 
 def _weighted(

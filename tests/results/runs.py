@@ -4,7 +4,7 @@ from pytest_edueval import Attempt, Item, Metric, Reply
 from pytest_edueval.core.engine import ModelInfo
 from pytest_edueval.core.outline import Outline, Task, scopes_of
 from pytest_edueval.core.records import Key, Outcome
-from pytest_edueval.core.requests import Turn
+from pytest_edueval.core.requests import OptionScores, Turn
 from pytest_edueval.results.early_stop import EarlyStop
 from pytest_edueval.results.gates import parse_gate, resolve_gate
 from pytest_edueval.results.lines import item_line
@@ -63,12 +63,16 @@ def line_for(key, result):
     item = Item(
         id=key.id,
         question=fields.pop("question", f"Question {key.id}?"),
+        target=fields.pop("target", None),
         cluster=fields.pop("cluster", None),
         facets=fields.pop("facets", {}),
     )
     answer = fields.pop("answer", outcome.value)
-    attempt = Attempt(answer, turns=(Turn(item.question, Reply(f"I say {answer}")),))
-    return item_line(key, outcome, item, attempt, fields)
+    turn = Turn(item.question, Reply(f"I say {answer}", output_tokens=fields.pop("wrote", 0)))
+    if logprobs := fields.pop("logprobs", None):
+        turn = Turn(item.question, OptionScores(tuple(logprobs)), options=tuple("ABCD"))
+    stats = fields.pop("stats", None)
+    return item_line(key, outcome, item, Attempt(answer, turns=(turn,)), fields, stats=stats)
 
 
 def finish(run, answer, folder=None):
@@ -114,3 +118,13 @@ def first(count):
 
 def flipped(before, wrong=(), right=()):
     return lambda key: number(key) in right or (before(key) and number(key) not in wrong)
+
+
+def choosing(logprobs):
+    """A model with a row of log-probabilities for each item. The key is always the first option."""
+
+    def answer(key):
+        row = logprobs[number(key)].tolist()
+        return {"outcome": row[0] == max(row), "logprobs": row, "target": "A"}
+
+    return answer

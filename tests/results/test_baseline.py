@@ -5,6 +5,7 @@ import pytest
 
 from pytest_edueval import Average, Metric, UsageError
 from pytest_edueval.core.engine import ModelInfo
+from pytest_edueval.core.hashing import fingerprint
 from tests.results.runs import (
     RMSE,
     finish,
@@ -111,6 +112,84 @@ def test_a_renamed_prompt_file_a_seed_and_a_judges_concurrency_do_not_matter(tmp
     outline = set_up(prompt=PROMPT | {"file": "b.txt"})["outlines"]
     options = {"baseline": base, "judge": replace(JUDGE, settings={}), "seed": 7}
     assert verdict(outline, DROP, first(5), **options).verdict == "passed"
+
+
+def test_a_judge_that_was_given_a_revision_since_is_the_same_judge(tmp_path):
+    base = saved(tmp_path, JUDGED, first(5), judge=JUDGE)
+    pinned = ModelInfo(JUDGE.spec, {"revision": "june"}, fingerprint="abc")
+    assert verdict(JUDGED, DROP, first(5), baseline=base, judge=pinned).verdict == "passed"
+
+
+def test_a_new_setting_voids_a_baseline_only_if_it_is_given_a_value(tmp_path):
+    base = saved(tmp_path, quiz(10), first(5))
+    left_alone = quiz(10, settings={"top_k": 0}, defaults=("top_k",))
+    assert verdict(left_alone, DROP, first(5), baseline=base).verdict == "passed"
+    with pytest.raises(UsageError, match=r"quiz\.top_k is not set in the baseline and 5"):
+        start(quiz(10, settings={"top_k": 5}), DROP, baseline=base)
+
+
+@pytest.mark.parametrize("key", ["max_tokens", "quiz.max_tokens"])
+def test_an_allowed_setting_may_differ_and_the_verdict_says_so(tmp_path, key):
+    options = {"baseline": saved(tmp_path, JUDGED, first(5), judge=JUDGE), "judge": JUDGE}
+    longer = set_up(max_tokens=512)["outlines"]
+    with pytest.raises(UsageError, match="add --edueval-baseline-allow=max_tokens"):
+        start(longer, DROP, **options, allow=("other.max_tokens", "items"))
+    with pytest.raises(UsageError, match=r"baseline: quiz\.system is not set"):
+        start(set_up(max_tokens=512, system="Hi")["outlines"], DROP, **options, allow=(key,))
+    result = verdict(longer, DROP, first(5), **options, allow=(key, "system"))
+    assert result.verdict == "passed"
+    assert result.reason.endswith("; it differs from the baseline in quiz.max_tokens")
+
+
+def asking(*questions):
+    """The options of a run whose items are these questions, in order."""
+    own = {f"quiz-{n}": fingerprint(text, (), None)[:12] for n, text in enumerate(questions)}
+    return {"digests": {"quiz": own}, "data": "".join(questions)}
+
+
+def knowing(known, *questions):
+    def answer(key):
+        return {"outcome": questions[number(key)] in known, "question": questions[number(key)]}
+
+    return answer
+
+
+def test_allowing_items_pairs_the_questions_that_both_runs_share_wherever_they_moved(tmp_path):
+    base = saved(tmp_path, quiz(6), knowing("abc", *"abcdxx"), **asking(*"abcdxx"))
+    options = {"baseline": base, "require_complete": True, **asking(*"NabCdxx")}
+    with pytest.raises(UsageError, match="add --edueval-baseline-allow=items"):
+        start(quiz(7), DROP, **options)
+    result = verdict(quiz(7), DROP, knowing("aNC", *"NabCdxx"), **options, allow=("items",))
+    assert (result.verdict, result.value) == ("failed", 1 / 5)
+    assert [key.id for key in result.items] == ["quiz-2"]
+    assert "of which 5 have this metric in both runs" in result.reason
+    assert result.reason.endswith("its items (2 new or changed, and left out)")
+    with pytest.raises(UsageError, match="shares no item"):
+        start(quiz(2), DROP, baseline=base, allow=("items",), **asking(*"YZ"))
+
+
+def test_an_allowed_setting_may_change_the_examples_but_not_the_questions(tmp_path):
+    five, none = (quiz(3, settings={"shots": shots}) for shots in (5, 0))
+    options = {"baseline": saved(tmp_path, five, knowing("a", *"abc")), "allow": ("shots",)}
+    assert verdict(none, DROP, knowing("a", *"abc"), **options, **asking(*"abc")).value == 0
+    with pytest.raises(UsageError, match="the data of quiz differs"):
+        start(none, DROP, **options, **asking(*"abX"))
+
+
+def test_another_number_of_samples_pairs_whole_items(tmp_path):
+    base = saved(tmp_path, quiz(4, settings={"samples": 2}), lambda key: key.sample == 0)
+    options = {"baseline": base, "allow": ("samples",)}
+    for samples in (1, 3):
+        outline = quiz(4, settings={"samples": samples})
+        assert verdict(outline, DROP, first(4), **options).value == -0.5
+
+
+def test_a_complete_run_needs_leave_for_a_changed_test(tmp_path):
+    options = {"baseline": saved(tmp_path, quiz(4, test="a"), first(2)), "require_complete": True}
+    with pytest.raises(UsageError, match="add --edueval-baseline-allow=test"):
+        start(quiz(4, test="b"), DROP, **options)
+    result = verdict(quiz(4, test="b"), DROP, first(2), **options, allow=("test",))
+    assert result.reason.endswith("it differs from the baseline in the test of quiz")
 
 
 def test_only_what_a_drop_gate_covers_must_match(tmp_path):

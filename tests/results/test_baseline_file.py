@@ -76,7 +76,7 @@ def test_an_unfinished_run_is_not_exported(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1,\n"run"', '"format": 2,\n"run"', "Upgrade pytest-edueval"),
+        ('"format": 1,\n"run"', '"format": 3,\n"run"', "Upgrade pytest-edueval"),
         ('"run": {', '<<<<<<< HEAD\n"run": {', "is damaged: .* line 4"),
         ('"right"', '"rihgt"', r"damaged at items\.quiz\.sums\.items\.0\.1"),
         ('["sums-1"', '["sums-0"', "'sums-0' twice"),

@@ -46,14 +46,14 @@ def test_unbounded_scores_have_students_intervals():
     assert mean_interval(a, ones, None, None) == pytest.approx(
         stats.ttest_1samp(a, 0).confidence_interval()
     )
-    assert open_change_interval(b - a, ones, 50) == pytest.approx(
+    assert open_change_interval(b - a, ones, 50, len(a)) == pytest.approx(
         stats.ttest_rel(b, a).confidence_interval()
     )
 
 
 def test_one_unbounded_score_has_no_interval():
     assert mean_interval([3.0], [1.0], None, None) == (None, None)
-    assert open_change_interval([3.0], [1.0], 3) == (None, None)
+    assert open_change_interval([3.0], [1.0], 3, 1) == (None, None)
 
 
 @pytest.mark.parametrize(("gains", "losses", "n"), [(14, 40, 1319), (3, 1, 25), (150, 86, 1600)])
@@ -105,4 +105,4 @@ def test_graded_scores_and_their_changes_are_covered():
 
 def test_unchanged_items_never_look_certain():
     assert change_interval([0.0] * 20, [1.0] * 20, 1)[1] > 0.1
-    assert open_change_interval([0.0] * 20, [1.0] * 20, 10)[1] > 1
+    assert open_change_interval([0.0] * 20, [1.0] * 20, 10, 0)[1] > 1
