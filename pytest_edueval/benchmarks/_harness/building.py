@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
-
 from pytest_edueval.benchmarks._harness.code_eval import stand_in_for_evaluate
 from pytest_edueval.benchmarks._harness.definitions import Member
 from pytest_edueval.benchmarks._harness.index import quietly
@@ -47,6 +45,8 @@ def build_task(member: Member, data: Path | None) -> Any:
 @contextmanager
 def loading(member: Member) -> Iterator[None]:
     """Run a task's own code with lm-eval's seeds, and say in our words why it failed."""
+    import numpy as np
+
     numpy_state = np.random.get_state()
     np.random.seed(SEED)
     try:

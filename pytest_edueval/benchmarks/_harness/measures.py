@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from pytest_edueval.benchmarks._harness.definitions import Config
 from pytest_edueval.benchmarks._harness.evaluating import Values
 from pytest_edueval.benchmarks._harness.names import metric_name
-from pytest_edueval.benchmarks._harness.values import encode
+from pytest_edueval.benchmarks._harness.values import encode, unwrapped
 from pytest_edueval.core.metrics import Aggregate, Metric
 
 # IFEval's: each document gives a list of passes, and the lists are joined.
@@ -108,8 +106,8 @@ class Measure:
             return {name: sum(value) / max(1, len(value)), f"{name}_count": len(value)}
         if self.aggregation == "brier_score":
             gold, probabilities = value
-            errors = np.array(probabilities, dtype=float) - np.eye(len(probabilities))[gold]
-            return {name: float(np.sum(errors**2))}
+            errors = (float(each) - (place == gold) for place, each in enumerate(probabilities))
+            return {name: sum(error**2 for error in errors)}
         if self.aggregate in ("bleu", "chrf", "chrf++", "ter"):
             references, text = value
             return {name: (references, text if isinstance(text, str) else text[0])}
@@ -194,10 +192,10 @@ def aggregation_name(aggregation: Any) -> str:
     """lm-eval's name for an aggregation, given as that name, or as a function in any form."""
     if not _is_function(aggregation):
         return str(aggregation)
-    if aggregation is np.mean:
-        return "mean"
-    name = function_name(aggregation)
-    if getattr(aggregation, "__module__", None) == "lm_eval.api.metrics":
+    name, module = function_name(aggregation), getattr(aggregation, "__module__", None)
+    if (module, name) == ("numpy", "mean"):
+        return name
+    if module == "lm_eval.api.metrics":
         return {"f1_score": "f1", "chrfpp": "chrf++"}.get(name, name)
     return name if name == _POOLED else "custom"
 
@@ -218,7 +216,9 @@ def _listed(line: Mapping[str, Any]) -> Iterable[Measure]:
     if key != "pass_at_k":
         return [measure]
     sizes = line.get("k", 1)
-    return [replace(measure, key=f"pass@{k}") for k in np.atleast_1d(sizes)]
+    return [
+        replace(measure, key=f"pass@{k}") for k in (sizes if isinstance(sizes, list) else [sizes])
+    ]
 
 
 def _is_function(value: Any) -> bool:
@@ -226,4 +226,4 @@ def _is_function(value: Any) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real | np.bool_)
+    return isinstance(unwrapped(value), numbers.Real)

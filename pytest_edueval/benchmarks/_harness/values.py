@@ -8,21 +8,30 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
+
+def _array(values: Any) -> Any:
+    import numpy as np
+
+    return np.array(values)
+
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,
     "set": set,
     "dict": dict,
-    "array": np.array,
+    "array": _array,
     "float": float,
 }
 
 
+def unwrapped(value: Any) -> Any:
+    """One of NumPy's numbers as Python's own. Anything else is left as it is."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def encode(value: Any) -> Any:
     """`value` in JSON's types. Every object in the result is `{type: content}`."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    value = unwrapped(value)
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
     if value is None or isinstance(value, str | int | float):
