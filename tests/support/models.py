@@ -7,6 +7,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 from pytest_edueval import Model
+from pytest_edueval.core import background
 
 SPECIAL = ["<s>", "</s>", "<unk>"]
 CHAT = (
@@ -31,6 +32,34 @@ _IF_PRESENT = {
     "num_experts": 4,
     "num_local_experts": 4,
     "num_experts_per_tok": 2,
+}
+
+_EXPERTS = {"n_routed_experts": 4, "n_group": 1, "topk_group": 1}
+_MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 16, "mamba_d_state": 4, "mamba_chunk_size": 16}
+_LINEAR = {"layer_types": ["linear_attention", "full_attention"]}
+_DELTA = _LINEAR | {"linear_key_head_dim": 8, "linear_value_head_dim": 8}
+_DELTA |= {"linear_num_key_heads": 2, "linear_num_value_heads": 4}
+# What else a family needs to be small, and to have a layer of each of its kinds.
+_FAMILIES = {
+    "deepseek_v3": _EXPERTS
+    | {"num_key_value_heads": 4, "first_k_dense_replace": 1, "kv_lora_rank": 8, "q_lora_rank": 8}
+    | {"qk_rope_head_dim": 8, "qk_nope_head_dim": 8, "v_head_dim": 8},
+    "falcon_h1": _MAMBA | {"mamba_d_ssm": 64},
+    "gemma4_text": {"vocab_size_per_layer_input": 263, "hidden_size_per_layer_input": 8}
+    | {"global_head_dim": 16, "head_dim": 8},
+    "glm4_moe": _EXPERTS,
+    "granitemoehybrid": _MAMBA | _LINEAR | {"shared_intermediate_size": 16},
+    "jamba": {"attn_layer_period": 2, "attn_layer_offset": 1, "mamba_dt_rank": 4},
+    "lfm2": {"layer_types": ["conv", "full_attention"], "block_multiple_of": 16},
+    "llama4_text": {"intermediate_size_mlp": 48, "attention_chunk_size": 16}
+    | {"no_rope_layers": [1, 0], "floor_scale": 4},
+    "minimax": _LINEAR | {"block_size": 16},
+    "nemotron_h": _EXPERTS
+    | {"layers_block_type": ["linear_attention", "moe", "full_attention"], "n_groups": 1}
+    | {"mamba_num_heads": 4, "mamba_head_dim": 16, "ssm_state_size": 4, "chunk_size": 16}
+    | {"moe_shared_expert_intermediate_size": 16},
+    "qwen3_5_text": _DELTA,
+    "qwen3_next": _DELTA,
 }
 
 
@@ -65,12 +94,18 @@ def word_tokenizer(words):
     return _wrap(core, bos=False)
 
 
-def tiny_model(kind="llama", *, seed=0, vocab_size=263, **overrides):
+def tiny_config(kind="llama", *, vocab_size=263, **overrides):
     defaults = transformers.AutoConfig.for_model(kind)
-    settings = _SMALL | {k: v for k, v in _IF_PRESENT.items() if hasattr(defaults, k)}
+    known = {*dir(type(defaults)), *vars(defaults), *defaults.attribute_map}
+    settings = _SMALL | {k: v for k, v in _IF_PRESENT.items() if k in known}
+    settings |= _FAMILIES.get(kind, {})
     if kind not in ("bloom", "mamba"):
         settings["max_position_embeddings"] = 2048
-    config = transformers.AutoConfig.for_model(kind, vocab_size=vocab_size, **settings | overrides)
+    return transformers.AutoConfig.for_model(kind, vocab_size=vocab_size, **settings | overrides)
+
+
+def tiny_model(kind="llama", *, seed=0, **overrides):
+    config = tiny_config(kind, **overrides)
     torch.manual_seed(seed)
     return transformers.AutoModelForCausalLM.from_config(config).eval()
 
@@ -100,6 +135,12 @@ def reciter(*chains, **overrides):
     return model, tokenizer
 
 
+def started(engine):
+    """The engine once it has loaded, so that `watch` does not see its probe."""
+    background.wait_for(engine.start())
+    return engine
+
+
 def watch(model, action=lambda ids: None):
     """The shapes of the model's inputs, as they come. `action` may raise, as a device would."""
     shapes = []
@@ -114,7 +155,6 @@ def watch(model, action=lambda ids: None):
 
 def together(engine, method, calls, **keywords):
     """Make all the calls at once, as a run would. An exception is returned, not raised."""
-    from pytest_edueval.core import background
 
     async def gather():
         work = (getattr(Model(engine), method)(*call, **keywords) for call in calls)

@@ -1,4 +1,4 @@
-"""Attention: the tuned path's masks, and which kernel applies them."""
+"""Attention: the packed path's masks, and which kernel applies them."""
 
 import threading
 from collections.abc import Iterator
@@ -52,14 +52,15 @@ def without_cudnn_attention() -> Iterator[None]:
 @contextmanager
 def grouped_attention(model: Any) -> Iterator[None]:
     """Stands in for `sdpa`. A model that was loaded with eager attention keeps it."""
-    if model.config._attn_implementation != "sdpa":
+    config = model.config.get_text_config(decoder=True)
+    if config._attn_implementation != "sdpa":
         yield
         return
-    model.config._attn_implementation = _GROUPED
+    config._attn_implementation = _GROUPED
     try:
         yield
     finally:
-        model.config._attn_implementation = "sdpa"
+        config._attn_implementation = "sdpa"
 
 
 def _attend(

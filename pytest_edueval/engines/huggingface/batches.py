@@ -11,6 +11,7 @@ import psutil
 import torch
 
 from pytest_edueval.core.errors import EngineError, explain
+from pytest_edueval.engines.huggingface.network import Network
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -29,15 +30,20 @@ class Budget:
 
 @dataclass(frozen=True)
 class Budgets:
+    """A budget for each kind of batch."""
+
     packed: Budget
-    plain: Budget
+    padded: Budget
     generation: Budget
-    rolling: Budget
-    shelf: float = 0
-    """The tokens whose keys and values may be kept between waves."""
+    """For a batch of replies that start and end together."""
+    continuous: Budget
+    cache_tokens: float = 0
+    """The tokens whose keys and values may be copied for a batch, or kept between rounds."""
 
 
-def choose_budgets(model: Any, batch_size: int | str) -> Budgets:
+def choose_budgets(network: Network, batch_size: int | str) -> Budgets:
+    """Size batches by the model's shape and by the memory that is free."""
+    model = network.model
     config = model.config.get_text_config(decoder=True)
     hidden = getattr(config, "hidden_size", None) or 4096
     layers = getattr(config, "num_hidden_layers", None) or 32
@@ -46,19 +52,21 @@ def choose_budgets(model: Any, batch_size: int | str) -> Budgets:
     head_size = getattr(config, "head_dim", None) or hidden / heads
     width = model.dtype.itemsize
     activations, cache = 24 * hidden * width, 2 * layers * shared_heads * head_size * width
+    # Remote code computes the logits of every token.
+    logits = 0 if network.architecture.native else 4 * config.vocab_size
     free, cpu = _spare_bytes(model), model.device.type == "cpu"
     # A CPU is fastest while a pass fits its caches, and a GPU once it need not wait for Python.
     packed = min(1024 if cpu else 8192, free / (activations + cache) / 2)
-    shelf = free / cache / 2
+    cache_tokens = free / cache / 2
     if isinstance(batch_size, int):
-        plain, generation, rolling = (Budget(sequences=batch_size) for _ in range(3))
-        return Budgets(Budget(packed, batch_size), plain, generation, rolling, shelf)
+        padded, generation, continuous = (Budget(sequences=batch_size) for _ in range(3))
+        return Budgets(Budget(packed, batch_size), padded, generation, continuous, cache_tokens)
     return Budgets(
         packed=Budget(packed),
-        plain=Budget(min(2048 if cpu else 32768, free / (activations + 4 * config.vocab_size))),
+        padded=Budget(min(2048 if cpu else 16384, free / (activations + logits))),
         generation=Budget(free / (activations + cache), 32 if cpu else 256),
-        rolling=Budget(free / cache - packed, 64 if cpu else 768),
-        shelf=shelf,
+        continuous=Budget(free / cache - packed, 64 if cpu else 768),
+        cache_tokens=cache_tokens,
     )
 
 
@@ -69,16 +77,16 @@ def run_batches(
     budget: Budget,
     stop: threading.Event,
 ) -> Iterator[tuple[J, R | EngineError]]:
-    """Run the jobs in order. A batch that fails is halved until one job is to blame.
+    """Run the jobs in order. A batch that fails is halved until the failing job is alone.
 
     `costs` gives the tokens in a batch of the first job, the first two, and so on, for as long
     as they can share a batch.
     """
-    start, suspects = 0, math.inf
+    start, most = 0, math.inf
     while start < len(jobs) and not stop.is_set():
         count = cost = 0
         for total in costs(islice(jobs, start, None)):
-            if count and (total > budget.tokens or count >= min(budget.sequences, suspects)):
+            if count and (total > budget.tokens or count >= min(budget.sequences, most)):
                 break
             count, cost = count + 1, total
         batch = jobs[start : start + count]
@@ -87,27 +95,28 @@ def run_batches(
             results = run(batch)
         except Exception as error:  # a model may raise anything
             if count == 1:
-                results = [blame(error, cost)]
+                results = [job_error(error, cost)]
             elif is_out_of_memory(error):
-                budget.tokens, suspects = min(budget.tokens, cost // 2), count - 1
+                budget.tokens, most = min(budget.tokens, cost // 2), count - 1
             else:
-                suspects = count // 2
+                most = count // 2
         if stop.is_set():
             return
         if results:
             yield from zip(batch, results, strict=True)
-            start, suspects = start + count, math.inf
+            start, most = start + count, math.inf
         elif torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
             torch.cuda.empty_cache()
 
 
-def blame(error: Exception, tokens: int) -> EngineError:
+def job_error(error: Exception, tokens: int) -> EngineError:
     """The error of a job that failed with no other beside it."""
     what = f"out of memory on {tokens} tokens" if is_out_of_memory(error) else "the model failed"
     return EngineError(f"{what}: {explain(error)}")
 
 
 def is_out_of_memory(error: Exception) -> bool:
+    """Whether a smaller batch might succeed."""
     if isinstance(error, MemoryError | torch.cuda.OutOfMemoryError):
         return True
     return any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)

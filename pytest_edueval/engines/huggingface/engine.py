@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
+from pytest_edueval.core.capabilities import Capability
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import FatalEngineError, UsageError, explain, require_extra
 from pytest_edueval.core.garbage import heavy_import
@@ -17,15 +18,19 @@ from pytest_edueval.core.requests import (
     GenerateRequest,
     OptionScores,
     OptionsRequest,
+    RenderRequest,
     Reply,
     RoomRequest,
+    TextRequest,
+    TextScore,
 )
 from pytest_edueval.core.settings import Given
+from pytest_edueval.engines.batcher import RequestBatcher, RequestGroup
 from pytest_edueval.engines.chat_templates import resolve_template
 from pytest_edueval.engines.checkpoints import Checkpoint, find_checkpoint
 from pytest_edueval.engines.huggingface.devices import choose_dtype, expects_cpu, placed_on_cpu
 from pytest_edueval.engines.huggingface.settings import RUN_SETTINGS, HfSettings
-from pytest_edueval.engines.waves import Answers, Wave, Waves
+from pytest_edueval.engines.tokens import TOOLS_REMEDY, parses_tool_calls, reading_revision
 
 if TYPE_CHECKING:
     from pytest_edueval.engines.huggingface.runner import Runner
@@ -35,44 +40,78 @@ _REVISION = 1
 
 
 class HfEngine(Engine):
-    """What the two sources of a model have in common."""
+    """What the two sources of a model have in common.
 
-    _lent = False
+    The first request, or `start`, loads the model into a `Runner` on the batcher's thread, where
+    all requests are then served. `close` drops the runner, and a later request loads it again.
+    """
 
     def __init__(self, settings: HfSettings, *, on_cpu: bool) -> None:
         # More than a batch of replies, so that there are prompts to refill it with.
         self.concurrency = 512 if on_cpu else 1024
         self._settings = settings
         self._template = resolve_template(settings.chat_template)
-        self._waves = Waves(self._serve)
+        self._batcher = RequestBatcher(self._serve)
         self._runner: Runner | None = None
         self._failure: str | None = None
+        self._in_rounds = False
+        self._notes: list[str] = []
+        self.computed_tokens = 0
 
     async def start(self) -> None:
-        await self._waves.call(self._loaded)
+        await self._batcher.call(self._loaded)
 
     async def generate(self, request: GenerateRequest) -> Reply:
-        return cast(Reply, await self._waves.submit(request))
+        return await self._batcher.submit(request)
 
     async def score_options(self, request: OptionsRequest) -> OptionScores:
-        return cast(OptionScores, await self._waves.submit(request))
+        return await self._batcher.submit(request)
+
+    async def score_text(self, request: TextRequest) -> TextScore:
+        return await self._batcher.submit(request)
+
+    async def render_chat(self, request: RenderRequest) -> str:
+        return await self._batcher.submit(request)
 
     async def room(self, request: RoomRequest) -> int | None:
-        return cast(int | None, await self._waves.submit(request))
+        return await self._batcher.submit(request)
+
+    def supports(self, capability: Capability) -> bool:
+        if capability == "tools":
+            return parses_tool_calls(self._tokenizer, self._template)
+        return capability == "token_distributions" or super().supports(capability)
+
+    def remedy(self, capability: Capability) -> str:
+        return TOOLS_REMEDY if capability == "tools" else ""
+
+    def expect_rounds(self) -> None:
+        self._in_rounds = True
+
+    def run_notes(self) -> Sequence[str]:
+        return tuple(self._notes)
 
     def public_settings(self) -> dict[str, Any]:
         return dict(plain(self._settings.given_settings()))
 
     async def close(self) -> None:
-        await self._waves.close()
+        await self._batcher.close()
         self._runner = self._failure = None
+        self._in_rounds = False
+
+    @property
+    def _tokenizer(self) -> Any:
+        """The tokenizer, or the `Source` from which it will be loaded."""
+        raise NotImplementedError
 
     def _load(self) -> tuple[Any, Any]:
         """The model and its tokenizer."""
         raise NotImplementedError
 
-    def _serve(self, wave: Wave) -> Answers:
-        return self._loaded().serve(wave)
+    def _serve(self, group: RequestGroup) -> None:
+        self._loaded().serve(group, in_rounds=self._in_rounds)
+
+    def _count(self, tokens: int) -> None:
+        self.computed_tokens = (self.computed_tokens or 0) + tokens
 
     def _loaded(self) -> Runner:
         if self._runner is None and self._failure is None:
@@ -80,9 +119,8 @@ class HfEngine(Engine):
                 with heavy_import("transformers.modeling_utils"):
                     from pytest_edueval.engines.huggingface.runner import Runner
 
-                self._runner = Runner(
-                    *self._load(), self._settings, self._template, lent=self._lent
-                )
+                self._runner = Runner(*self._load(), self._settings, self._template, self._count)
+                self._notes = self._runner.notes
             except Exception as error:  # whatever it is, trying again for each item would not help
                 self._failure = f"cannot load {self.spec}: {explain(error)}"
         if self._runner is None:
@@ -91,6 +129,8 @@ class HfEngine(Engine):
 
 
 class CheckpointEngine(HfEngine):
+    """A model in a folder, in a GGUF file or on the Hub. Its files are found at `check`."""
+
     def __init__(self, name: str, base: Path, settings: HfSettings) -> None:
         super().__init__(settings, on_cpu=expects_cpu(settings))
         if settings.device_map and settings.device != "auto":
@@ -107,7 +147,7 @@ class CheckpointEngine(HfEngine):
 
     def check(self) -> None:
         if self._closed:  # a new run, and the folder may hold new weights
-            for found in ("_checkpoint", "_weights"):
+            for found in ("_checkpoint", "_weights", "_later_parts"):
                 vars(self).pop(found, None)
             self._closed = False
         self._checkpoint.model.read_marker()
@@ -129,6 +169,7 @@ class CheckpointEngine(HfEngine):
             settings.context_length,
             settings.attn_implementation,
             settings.trust_remote_code,
+            *self._later_parts,
         )
 
     def public_settings(self) -> dict[str, Any]:
@@ -137,6 +178,21 @@ class CheckpointEngine(HfEngine):
     async def close(self) -> None:
         await super().close()
         self._closed = True
+
+    @cached_property
+    def _later_parts(self) -> list[object]:
+        """Parts of the fingerprint that most models lack, so that their older answers still hit."""
+        parts: list[object] = [*reading_revision(self._tokenizer, self._template)]
+        if self._settings.add_bos_token is not None:
+            parts.append(("bos", self._settings.add_bos_token))
+        # Version 0.1 padded this family's prompts on the left, which changed its replies.
+        if self._checkpoint.model.read_marker().get("model_type") == "minimax":
+            parts.append("unpadded")
+        return parts
+
+    @property
+    def _tokenizer(self) -> Any:
+        return self._checkpoint.tokenizer
 
     @property
     def _dtype(self) -> str:
@@ -175,8 +231,6 @@ class CheckpointEngine(HfEngine):
 class InMemoryEngine(HfEngine):
     """A model that its owner may go on training, so it has no fingerprint."""
 
-    _lent = True
-
     def __init__(self, model: Any, tokenizer: Any, settings: HfSettings) -> None:
         super().__init__(settings, on_cpu=all(weight.is_cpu for weight in model.parameters()))
         self._pair = model, tokenizer
@@ -189,15 +243,21 @@ class InMemoryEngine(HfEngine):
         dtype = next(self._pair[0].parameters()).dtype
         return {**super().public_settings(), "dtype": str(dtype).removeprefix("torch.")}
 
+    @property
+    def _tokenizer(self) -> Any:
+        return self._pair[1]
+
     def _load(self) -> tuple[Any, Any]:
         return self._pair
 
 
 def from_spec(name: Given, settings: Mapping[str, Any]) -> Engine:
+    """The engine for `hf:NAME`."""
     return CheckpointEngine(name.value, name.base, HfSettings(**settings))
 
 
 def from_python(model: Any, tokenizer: Any, settings: dict[str, Any]) -> Engine:
+    """The engine that `hf(...)` returns."""
     if isinstance(model, str | os.PathLike):
         if tokenizer is not None:
             settings = {**settings, "tokenizer": os.fspath(tokenizer)}

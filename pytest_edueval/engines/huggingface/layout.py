@@ -16,8 +16,8 @@ import numpy as np
 import torch
 from transformers import DynamicCache
 
-from pytest_edueval.engines.huggingface.logits import Row
-from pytest_edueval.engines.huggingface.shelf import Layers, take
+from pytest_edueval.engines.huggingface.prefix_cache import Layers, take
+from pytest_edueval.engines.huggingface.rows import Row
 from pytest_edueval.engines.tokens import Ids
 
 _STRIP = 128
@@ -37,20 +37,25 @@ class Layout:
     """(strips, length, keys): how far back each key is, or -1 if it is no ancestor."""
     reads: torch.Tensor
     """The new tokens whose logits are needed, counted across the strips."""
+    places: Sequence[Sequence[int]]
+    """For each row, where its reads are in `reads`."""
     paths: Sequence[torch.Tensor]
     """Each row's slots."""
 
 
 def lay_out(branches: Sequence[tuple[Row, int]], device: torch.device) -> Layout:
-    """Each row comes with the number of tokens that it shares with the one before."""
+    """Each row comes with the number of tokens that it shares with the one before.
+
+    The first row shares its tokens with an earlier pass, and no row may read one of those.
+    """
     past = branches[0][1]
     new = sum(len(row) - shared for row, shared in branches)
     # Every strip has its own copy of its ancestors' keys, so deep trees get long strips.
     strips = max(1, new // max(_STRIP, max(len(row) for row, _ in branches) // 4))
     filler = -new % strips
     tokens: Ids = []
-    depths, reads = list(range(past)), list[int]()
-    path, paths = np.arange(past), []
+    depths = list(range(past))
+    path, paths, row_reads = np.arange(past), [], []
     # For each slot, the first later one that does not descend from it.
     after_subtree = np.full(past + new + filler, past + new)
     for row, shared in branches:
@@ -60,10 +65,11 @@ def lay_out(branches: Sequence[tuple[Row, int]], device: torch.device) -> Layout
         paths.append(path)
         tokens += row.tokens[shared:]
         depths += range(shared, len(row))
-        reads += range(len(tokens) - row.reads, len(tokens))
+        row_reads.append(path[row.first_read :] - past)
     tokens += tokens[:1] * filler
     depths += [0] * filler
     after_subtree[past + new :] += np.arange(filler) + 1
+    reads = np.unique(np.concatenate(row_reads))
 
     depth, after = torch.tensor(np.stack([depths, after_subtree]), device=device)
     slots = torch.arange(len(depths), device=device)
@@ -79,12 +85,16 @@ def lay_out(branches: Sequence[tuple[Row, int]], device: torch.device) -> Layout
         keys=keys,
         distance=(depth[query] - depth[key]).masked_fill_(unrelated, -1),
         reads=torch.tensor(reads, device=device),
+        places=[reads.searchsorted(each).tolist() for each in row_reads],
         paths=torch.split(torch.tensor(np.concatenate(paths), device=device), [*map(len, paths)]),
     )
 
 
 class StripCache(DynamicCache):  # type: ignore[misc]
-    """Gathers the keys and values of all slots, and hands each strip those that it needs."""
+    """Gathers the keys and values of all slots, and hands each strip those that it needs.
+
+    One is made for each pass. The model's layers call `update` in turn, which fills `slots`.
+    """
 
     def __init__(self, layout: Layout, before: Layers, past: int) -> None:
         super().__init__()

@@ -12,11 +12,13 @@ from pytest_edueval.core.errors import FatalEngineError, some
 from pytest_edueval.engines.checkpoints import Checkpoint, Source
 from pytest_edueval.engines.huggingface.devices import choose_dtype, expects_cpu
 from pytest_edueval.engines.huggingface.settings import HfSettings
+from pytest_edueval.engines.tokens import load_tokenizer
 
 _ALL_THREADS = torch.get_num_threads()
 
 
 def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings, workers: int) -> tuple[Any, Any]:
+    """The model, with any adapter, and its tokenizer. `workers` processes share this machine."""
     trust = settings.trust_remote_code
     declared = checkpoint.model.read_marker()
     native = declared.get("model_type") in transformers.CONFIG_MAPPING
@@ -51,16 +53,10 @@ def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings, workers: int) 
     _require_all_weights(model, report)
     if not checkpoint.model.commit:
         _own_weights(model)
-    tokenizer = load_tokenizer(checkpoint.tokenizer, trust)
+    tokenizer = load_tokenizer(checkpoint.tokenizer, trust_remote_code=trust)
     if checkpoint.adapter:
         model = _add_adapter(model, checkpoint.adapter)
     return model, tokenizer
-
-
-def load_tokenizer(source: Source, trust: bool) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(
-        source.location, revision=source.commit, trust_remote_code=trust
-    )
 
 
 def _require_all_weights(model: Any, report: dict[str, Any]) -> None:
@@ -113,6 +109,12 @@ def _model_class(config: Any) -> Any:
         return transformers.AutoModelForSeq2SeqLM
     if remote and "AutoModelForCausalLM" not in remote and "AutoModel" in remote:
         return transformers.AutoModel  # ChatGLM registers its language model only under this name
+    if (
+        not remote
+        and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    ):
+        return transformers.AutoModelForImageTextToText
     return transformers.AutoModelForCausalLM
 
 

@@ -1,10 +1,12 @@
 """Laying sequences of different lengths side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import torch
 
+from pytest_edueval.engines.huggingface.rows import Row
 from pytest_edueval.engines.tokens import Ids
 
 J = TypeVar("J")
@@ -17,14 +19,20 @@ def by_length(jobs: Sequence[J], key: Callable[[J], Any], device: torch.device) 
     return [job for block in blocks for job in sorted(block, key=key, reverse=True)]
 
 
+def padded_costs(lengths: Iterable[int], most_padding: int) -> Iterator[int]:
+    """The tokens in a padded batch as it grows, until a batch of its own is cheaper for a row."""
+    width = total = 0
+    for count, length in enumerate(lengths, 1):
+        width, total = max(width, length), total + length
+        if count * width - total > most_padding:
+            return
+        yield count * width
+
+
 def pad(
     sequences: Sequence[Ids], device: torch.device, *, left: bool = False
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Token ids and an attention mask.
-
-    A sequence is padded with its own first token. Masked, that changes nothing, and it adds no
-    token to those that a repetition penalty counts.
-    """
+    """Token ids and an attention mask. A sequence is padded with its own first token."""
     width = max(map(len, sequences))
     ids, mask = [], []
     for tokens in sequences:
@@ -32,3 +40,17 @@ def pad(
         ids.append(tokens[:1] * gap + tokens if left else tokens + tokens[:1] * gap)
         mask.append([0] * gap + own if left else own + [0] * gap)
     return torch.tensor(ids, device=device), torch.tensor(mask, device=device)
+
+
+def padded_reads(
+    rows: Sequence[Row], sequences: Sequence[Ids], device: torch.device
+) -> tuple[torch.Tensor, list[range]]:
+    """The rows' reads, counted across `sequences` padded on the right, and each row's places."""
+    width = max(map(len, sequences))
+    reads: list[int] = []
+    for number, (row, tokens) in enumerate(zip(rows, sequences, strict=True)):
+        end = number * width + len(tokens)
+        reads += range(end - row.reads, end)
+    ends = accumulate(row.reads for row in rows)
+    places = [range(end - row.reads, end) for row, end in zip(rows, ends, strict=True)]
+    return torch.tensor(reads, device=device), places

@@ -1,57 +1,59 @@
 """The plain way to score, valid for any model: whole sequences, in batches of similar length."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from itertools import chain, takewhile
 
-import torch
-
-from pytest_edueval.engines.huggingface.architecture import Architecture
-from pytest_edueval.engines.huggingface.logits import Row, precise_head, read_scores
-from pytest_edueval.engines.huggingface.padding import by_length, pad
+from pytest_edueval.engines.huggingface.network import Network
+from pytest_edueval.engines.huggingface.padding import by_length, pad, padded_costs, padded_reads
+from pytest_edueval.engines.huggingface.rows import Readout, Row
 
 
-class PlainScorer:
-    def __init__(self, model: Any, architecture: Architecture) -> None:
-        self._model = model
-        self._architecture = architecture
+class PlainReader:
+    """A `Reader` that shares nothing. Unless it `pads`, a batch's rows are of one length."""
+
+    def __init__(self, network: Network, *, pads: bool) -> None:
+        self._network = network
+        self._pads = pads
 
     def order(self, rows: Sequence[Row]) -> list[Row]:
-        return by_length(rows, len, self._model.device)
+        return by_length(rows, len, self._network.device)
 
     def costs(self, rows: Iterable[Row]) -> Iterator[int]:
-        shapes: set[tuple[int, int]] = set()
-        for count, row in enumerate(rows, 1):
-            shapes.add((len(row), row.reads))
-            if len(shapes) > 1 and not self._architecture.pads_right:
-                return
-            yield count * max(shapes)[0]
+        rest = iter(rows)
+        first, stable = next(rest), self._network.architecture.stable_length
 
-    def run(self, rows: Sequence[Row]) -> list[dict[int, float]]:
-        read = self._decoder_logits if self._architecture.seq2seq else self._causal_logits
-        return read_scores(rows, torch.cat(read(rows)))
+        def joins(row: Row) -> bool:
+            if self._pads and max(len(first), len(row)) <= stable:
+                return True
+            return (len(row), row.reads) == (len(first), first.reads)
 
-    def _causal_logits(self, rows: Sequence[Row]) -> list[torch.Tensor]:
-        ids, mask = pad([row.tokens for row in rows], self._model.device)
-        spans = [range(len(row) - row.reads, len(row)) for row in rows]
-        inputs = {"input_ids": ids, "attention_mask": mask, "use_cache": False}
-        if not self._architecture.keeps_logits:
-            # Prompt tuning puts tokens of its own in front.
-            logits = self._model(**inputs).logits[:, -ids.shape[1] :]
-            return [logits[number, list(span)] for number, span in enumerate(spans)]
-        kept = sorted({position for span in spans for position in span})
-        with precise_head(self._model, rows):
-            logits = self._model(**inputs, logits_to_keep=torch.tensor(kept)).logits
-        return [logits[number, list(map(kept.index, span))] for number, span in enumerate(spans)]
+        lengths = map(len, chain([first], takewhile(joins, rest)))
+        return padded_costs(lengths, 2 * self._network.pass_cost)
 
-    def _decoder_logits(self, rows: Sequence[Row]) -> list[torch.Tensor]:
-        device, config = self._model.device, self._model.generation_config
-        start = [config.decoder_start_token_id]
-        if (forced := getattr(config, "forced_bos_token_id", None)) is not None:
-            start.append(forced)
-        ids, mask = pad([row.context for row in rows], device)
-        answers, _ = pad([start + row.extra for row in rows], device)
-        with precise_head(self._model, rows):
-            logits = self._model(
-                input_ids=ids, attention_mask=mask, decoder_input_ids=answers, use_cache=False
-            ).logits[:, len(start) - 1 :]
-        return [logits[number, : row.reads] for number, row in enumerate(rows)]
+    def read(self, rows: Sequence[Row]) -> Readout:
+        network = self._network
+        if network.architecture.seq2seq:
+            start = decoder_start(network)
+            sequences = [start + row.tokens[row.first_read + 1 :] for row in rows]
+            ids, mask = pad([row.context for row in rows], network.device)
+            inputs = {"input_ids": ids, "decoder_input_ids": pad(sequences, network.device)[0]}
+        else:
+            sequences = [row.tokens for row in rows]
+            ids, mask = pad(sequences, network.device)
+            inputs = {"input_ids": ids}
+        # Causal attention never sees padding on the right, and is faster without a mask.
+        if not network.architecture.packs:
+            inputs["attention_mask"] = mask
+        reads, places = padded_reads(rows, sequences, network.device)
+        states, _ = network.head.run({**inputs, "use_cache": False}, reads)
+        return Readout(states, places)
+
+    def confirm(self) -> None:
+        """Nothing is kept."""
+
+
+def decoder_start(network: Network) -> list[int]:
+    """The tokens with which an encoder-decoder begins every answer."""
+    config = network.model.generation_config
+    forced = getattr(config, "forced_bos_token_id", None)
+    return [config.decoder_start_token_id, *([] if forced is None else [forced])]

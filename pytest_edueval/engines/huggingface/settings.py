@@ -11,6 +11,8 @@ _Positive = Annotated[int, Field(ge=1)]
 
 
 class HfSettings(Settings):
+    """What `--edueval-model-arg` and `hf(...)` accept. docs/hf.md explains each."""
+
     name: ClassVar[str] = "hf"
 
     # How the model is loaded.
@@ -30,9 +32,17 @@ class HfSettings(Settings):
     context_length: _Positive | None = None
     chat_template: PathOrName | None = None
     chat_template_args: dict[str, Any] | None = None
+    add_bos_token: bool | None = None
     share_prefixes: bool = True
 
 
 RUN_SETTINGS = frozenset(
-    {"batch_size", "context_length", "chat_template", "chat_template_args", "share_prefixes"}
+    {
+        "batch_size",
+        "context_length",
+        "chat_template",
+        "chat_template_args",
+        "add_bos_token",
+        "share_prefixes",
+    }
 )

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from pytest_edueval import hf
 from pytest_edueval.engines.huggingface import layout
 from pytest_edueval.engines.huggingface.architecture import PACKABLE, examine
-from pytest_edueval.engines.huggingface.logits import Row
-from pytest_edueval.engines.huggingface.packed import by_prefix
+from pytest_edueval.engines.huggingface.ordering import by_prefix
+from pytest_edueval.engines.huggingface.rows import Row
 from pytest_edueval.engines.huggingface.products import OneDnnProducts, WideProducts
 from pytest_edueval.engines.tokens import common_length
 from tests.support.models import (
@@ -197,7 +197,7 @@ def test_a_tree_that_is_cut_into_strips_gives_the_same(kind, monkeypatch):
 def test_each_token_of_a_layout_sees_its_ancestors_and_nothing_else(prompts):
     kept, *prompts = prompts
     shared = [min(common_length(a, b), len(b) - 1) for a, b in pairwise([kept, *prompts])]
-    rows = [Row(0, prompt, []) for prompt in prompts]
+    rows = [Row(prompt) for prompt in prompts]
     with mock.patch.object(layout, "_STRIP", 2):
         laid = layout.lay_out(list(zip(rows, shared, strict=True)), torch.device("cpu"))
     tokens = torch.cat([torch.tensor(kept[: shared[0]], dtype=int), laid.tokens.flatten()])

@@ -1,4 +1,4 @@
-"""The tuned way to generate: a batch that takes in new prompts as its replies end.
+"""Generating on the packed path: a batch that takes in new prompts as its replies end.
 
 Prompts are read as a prefix tree, so they need no padding and what they share is computed once.
 A stream that has to leave the batch early loses only its cache: it comes back as a longer prompt.
@@ -7,60 +7,57 @@ A stream that has to leave the batch early loses only its cache: it comes back a
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
-from typing import Any
 
-import torch
-
-from pytest_edueval.core.errors import EngineError, explain
+from pytest_edueval.core.errors import EngineError
 from pytest_edueval.core.requests import Reply
-from pytest_edueval.engines.huggingface.architecture import Architecture
-from pytest_edueval.engines.huggingface.attention import masks
-from pytest_edueval.engines.huggingface.batches import Budgets, blame, is_out_of_memory
+from pytest_edueval.engines.huggingface.batch_cache import GROWTH, BatchCache
+from pytest_edueval.engines.huggingface.batches import Budgets, is_out_of_memory, job_error
 from pytest_edueval.engines.huggingface.decoding import Stream, advance
-from pytest_edueval.engines.huggingface.logits import Row
-from pytest_edueval.engines.huggingface.packed import PrefixTree, by_prefix
-from pytest_edueval.engines.huggingface.slots import GROWTH, Slots
+from pytest_edueval.engines.huggingface.network import Network
+from pytest_edueval.engines.huggingface.ordering import by_prefix
+from pytest_edueval.engines.huggingface.packed import PackedReader
+from pytest_edueval.engines.huggingface.prefix_cache import PrefixCache
+from pytest_edueval.engines.huggingface.rows import Row
 
 Finished = list[tuple[Stream, Reply | EngineError]]
 
 
-class RollingBatch:
-    def __init__(
-        self,
-        model: Any,
-        architecture: Architecture,
-        budgets: Budgets,
-        evaluating: Callable[[], AbstractContextManager[None]],
-    ) -> None:
-        self._model = model
-        self._device, self._dtype = model.device, model.dtype
-        self._architecture = architecture
-        self._budget, self._reading = budgets.rolling, budgets.packed
-        self._evaluating = evaluating
-        self._tree = PrefixTree(model, architecture)
-        self._slots = Slots()
+class ContinuousBatch:
+    """Replies under way, and prompts that wait for a row.
+
+    The runner makes one for a group of requests, calls `add`, and goes through `run`. It may add
+    more between two replies. After a failure the batch is halved, until the failing stream is
+    alone or all streams of the failed batch have ended.
+    """
+
+    def __init__(self, network: Network, budgets: Budgets, prefixes: PrefixCache | None) -> None:
+        self._network = network
+        self._budget, self._reading = budgets.continuous, budgets.packed
+        self._reader = PackedReader(network, prefixes)
+        self._cache = BatchCache()
         self._waiting: deque[Stream] = deque()
         self._active: list[Stream] = []  # in the order of their rows
-        self._suspects, self._accused = math.inf, set[Stream]()
-        self._trusted_tokens = self._budget.tokens, self._reading.tokens
+        self._most_rows, self._failed_batch = math.inf, set[Stream]()
+        self._first_budgets = self._budget.tokens, self._reading.tokens
 
     @property
     def has_queue(self) -> bool:
+        """Whether any prompt still waits for a row."""
         return bool(self._waiting)
 
     def add(self, streams: Sequence[Stream]) -> None:
-        """All streams must be sampled alike. They may be added while the batch runs."""
+        """Queue streams, with those that start alike together."""
         self._waiting.extend(by_prefix(streams, lambda stream: stream.job.prompt))
 
     def run(self, stop: threading.Event) -> Iterator[tuple[Stream, Reply | EngineError]]:
+        """Each stream with its reply, as it ends."""
         entering = 0
         while (self._waiting or self._active) and not stop.is_set():
             entering = entering or self._vacancies()
             try:
-                with self._evaluating():
+                with self._network.evaluating():
                     if entering:
                         entering -= self._admit(entering)
                     else:
@@ -68,12 +65,13 @@ class RollingBatch:
                     finished = self._retire()
             except Exception as error:  # a model may raise anything
                 finished, entering = self._back_off(error, reading=bool(entering)), 0
-            if self._suspects < math.inf:
-                self._acquit([stream for stream, _ in finished])
+            self._failed_batch.difference_update(stream for stream, _ in finished)
+            if not self._failed_batch:
+                self._most_rows = math.inf
             yield from finished
 
     def _vacancies(self) -> int:
-        most = min(self._budget.sequences, self._suspects)
+        most = min(self._budget.sequences, self._most_rows)
         count, width = len(self._active), max(map(len, self._active), default=0)
         for stream in self._waiting:
             width = max(width, len(stream))
@@ -90,17 +88,19 @@ class RollingBatch:
         """Read as many of the next `entering` prompts as one pass holds. Returns how many."""
         queue = list(islice(self._waiting, entering))
         shape = len(self._active) + entering, max(map(len, self._active + queue))
-        costs = self._tree.costs(map(_row, queue))
+        costs = self._reader.costs(map(_row, queue))
         next(costs)
         count = 1 + sum(1 for _ in takewhile(lambda cost: cost <= self._reading.tokens, costs))
         first = len(self._active)
         self._active += [self._waiting.popleft() for _ in range(count)]
         batch = self._active[first:]
-        result = self._tree.read([_row(stream) for stream in batch])
-        advance(batch, result.logits)
+        readout = self._reader.read([_row(stream) for stream in batch])
+        last = [place for (place,) in readout.places]
+        advance(batch, self._network.head.logits(readout.states[last]))
+        self._reader.confirm()
         if not all(stream.done for stream in batch):
-            self._slots.reserve(*shape)
-            self._slots.store(first, result.layers, result.paths)
+            self._cache.reserve(*shape)
+            self._cache.store(first, readout.layers, readout.paths)
         return count
 
     def _step(self) -> None:
@@ -111,61 +111,39 @@ class RollingBatch:
             self._waiting.appendleft(active.pop())
         # A stream's newest token is this step's input, and is not in the cache yet.
         positions = [len(stream) - 1 for stream in active]
-        self._slots.reserve(len(active), max(positions) + 1)
-        self._slots.aim(positions, self._device)
-        depth = torch.tensor(positions, device=self._device)[:, None]
-        distance = depth - torch.arange(max(positions) + 1, device=self._device)
-        logits = self._model(
-            input_ids=torch.tensor([stream.output[-1:] for stream in active], device=self._device),
-            position_ids=depth,
-            attention_mask=masks(distance[:, None], self._dtype, self._architecture),
-            use_cache=True,
-            **{self._architecture.cache_argument: self._slots},
-        ).logits
-        advance(active, logits[:, -1])
+        tokens = [stream.output[-1] for stream in active]
+        advance(active, self._cache.step(self._network, tokens, positions))
 
     def _retire(self) -> Finished:
         """Take out the streams that are done. The last row moves into each gap."""
-        finished: Finished = [_ending(stream) for stream in self._active if stream.done]
+        finished: Finished = [(stream, stream.reply()) for stream in self._active if stream.done]
         for row in reversed(range(len(self._active))):
             if self._active[row].done:
                 last = self._active.pop()
                 if row < len(self._active):
-                    self._slots.move(len(self._active), row, len(last) - 1)
+                    self._cache.move(len(self._active), row, len(last) - 1)
                     self._active[row] = last
         return finished
 
-    def _acquit(self, finished: Sequence[Stream]) -> None:
-        """The batch may grow again once all that were in it when it failed have ended."""
-        self._accused.difference_update(finished)
-        if not self._accused:
-            self._suspects = math.inf
-
     def _back_off(self, error: Exception, *, reading: bool) -> Finished:
-        """Start over with half as many streams, until one alone is to blame."""
+        """Start over with half as many streams, until the failing one is alone."""
         # With no stream in the batch yet, it is the next one's failure.
-        streams, self._active, self._slots = self._active or [self._waiting.popleft()], [], Slots()
+        streams = self._active or [self._waiting.popleft()]
+        self._active, self._cache = [], BatchCache()
         if len(streams) == 1:
             # The budgets were not at fault, after all.
-            self._suspects = math.inf
-            self._budget.tokens, self._reading.tokens = self._trusted_tokens
-            return [(streams[0], blame(error, len(streams[0])))]
-        self._suspects, self._accused = len(streams) // 2, set(streams)
+            self._failed_batch.clear()
+            self._budget.tokens, self._reading.tokens = self._first_budgets
+            return [(streams[0], job_error(error, len(streams[0])))]
+        self._most_rows, self._failed_batch = len(streams) // 2, set(streams)
         if is_out_of_memory(error):
             if reading:
                 self._reading.tokens /= 2
             held = len(streams) * (max(map(len, streams)) + 3 * GROWTH)
             self._budget.tokens = min(self._budget.tokens, held // 2)
         self._waiting.extendleft(stream for stream in reversed(streams) if not stream.done)
-        return [_ending(stream) for stream in streams if stream.done]
-
-
-def _ending(stream: Stream) -> tuple[Stream, Reply | EngineError]:
-    try:
-        return stream, stream.reply()
-    except Exception as error:  # a tokenizer may raise anything
-        return stream, EngineError(f"the tokenizer failed: {explain(error)}")
+        return [(stream, stream.reply()) for stream in streams if stream.done]
 
 
 def _row(stream: Stream) -> Row:
-    return Row(0, stream.tokens, [])
+    return Row(stream.tokens)

@@ -7,14 +7,21 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
-from pytest_edueval.engines.huggingface.shelf import Layers, Pair, take
+from pytest_edueval.engines.huggingface.attention import grouped_attention, masks
+from pytest_edueval.engines.huggingface.network import Network
+from pytest_edueval.engines.huggingface.prefix_cache import Layers, Pair, take
+from pytest_edueval.engines.tokens import Ids
 
 GROWTH = 64
 """Rows get longer by this many tokens at a time."""
 
 
-class Slots(DynamicCache):  # type: ignore[misc]
-    """A step writes each row's new token in place, where DynamicCache would copy all of them."""
+class BatchCache(DynamicCache):  # type: ignore[misc]
+    """The keys and values of a continuous batch, with a row for each reply under way.
+
+    The batch calls `reserve` and `store` when it has read prompts, `step` for each new token, and
+    `move` to close a gap. A step writes in place, where DynamicCache would copy every token.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -40,14 +47,25 @@ class Slots(DynamicCache):  # type: ignore[misc]
                 buffer[first : first + len(slots), :, : slots.shape[1]] = source.transpose(1, 2)
 
     def move(self, source: int, target: int, length: int) -> None:
+        """Copy the first `length` tokens of one row over another."""
         for pair in self._buffers:
             for buffer in pair:
                 buffer[target, :, :length] = buffer[source, :, :length]
 
-    def aim(self, positions: list[int], device: torch.device) -> None:
-        """Say where the next step's tokens go, one for each of the first rows."""
-        self._places = torch.tensor([range(len(positions)), positions], device=device)
+    def step(self, network: Network, tokens: Ids, positions: list[int]) -> torch.Tensor:
+        """Add a token to each of the first rows, at its position. Returns the next logits."""
+        device = network.device
         self._longest = max(positions)
+        self.reserve(len(tokens), self._longest + 1)
+        inputs = torch.tensor([range(len(tokens)), positions, tokens], device=device)
+        self._places = inputs[:2]
+        depths, ids = inputs[1:, :, None]
+        distance = depths - torch.arange(self._longest + 1, device=device)
+        mask = masks(distance[:, None], network.dtype, network.architecture)
+        with grouped_attention(network.model):
+            output = network.model(**network.cached_inputs(ids, depths, self), attention_mask=mask)
+        logits: torch.Tensor = output.logits[:, -1]
+        return logits
 
     def update(
         self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any
