@@ -39,6 +39,8 @@ _ONE_DIGIT = (
     "Now rate the reply on {name} from 0 (worthless) to 4 (excellent). Answer with one digit."
 )
 _DIGITS = ("0", "1", "2", "3", "4")
+# Below this, the judge was about to write something else, and the digits' order is noise.
+_LEAST_PROBABILITY = 1e-3
 # A tokenizer would read these as the end of the user's turn, not as text.
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
 
@@ -63,22 +65,24 @@ class Judged(Benchmark):
         if answer is None:
             return Attempt(None, details={"judge": 0.0})
         brief = _brief({**material, "reply": answer}, rubric)
-        hearing = _Hearing(model.judge, brief, self.judge_max_tokens, self.name)
+        grader = _Grader(model.judge, brief, self.judge_max_tokens, self.name)
         if self.judge_protocol == "chat":
-            grades = await hearing.written(rubric)
+            grades = await grader.by_chat(rubric)
         else:
-            grades = await hearing.weighed(rubric)
+            grades = await grader.by_logprobs(rubric)
         return Attempt(answer, details={"judge": share(grades), "grades": grades})
 
 
 @dataclass(frozen=True)
-class _Hearing:
+class _Grader:
+    """Asks the judge about one reply. `Judged.judged` makes it, and calls one of its methods."""
+
     judge: Model
     brief: str
     max_tokens: int
     benchmark: str
 
-    async def written(self, rubric: Sequence[Criterion]) -> dict[str, Grade]:
+    async def by_chat(self, rubric: Sequence[Criterion]) -> dict[str, Grade]:
         """The judge writes all grades. If they cannot be read, it is told why, once."""
         form = _FORM.format(form=_form(rubric))
         messages = [Message("user", f"{self.brief}\n\n{form}")]
@@ -97,7 +101,7 @@ class _Hearing:
         if problem := self._problem(reply, rubric):
             raise EngineError(
                 f"the judge's verdict cannot be used: {problem}. It began {reply.text[:200]!r}. "
-                "Use a stronger judge or, with a local one, set "
+                "Use a stronger judge or, with a local one that does not reason first, set "
                 f"{self.benchmark}.judge_protocol=logprobs."
             )
         return read_verdict(reply.text, rubric)
@@ -111,28 +115,41 @@ class _Hearing:
             return str(error)
         return None
 
-    async def weighed(self, rubric: Sequence[Criterion]) -> dict[str, Grade]:
+    async def by_logprobs(self, rubric: Sequence[Criterion]) -> dict[str, Grade]:
         """For a judge too small to keep to a form: it comments, and its digit is never parsed."""
-        talks = [
+        conversations = [
             [Message("user", f"{self.brief}\n\n{_ONE_CRITERION.format(name=criterion.name)}")]
             for criterion in rubric
         ]
         # In two rounds, so that turns are numbered alike in every run, as a replay needs.
         reasons = await asyncio.gather(
-            *(self.judge.generate(talk, max_tokens=self.max_tokens) for talk in talks)
+            *(
+                self.judge.generate(messages, max_tokens=self.max_tokens)
+                for messages in conversations
+            )
         )
         grades = await asyncio.gather(
-            *map(self._weigh, rubric, talks, (reason.text for reason in reasons))
+            *map(self._expected_grade, rubric, conversations, (reason.text for reason in reasons))
         )
         return {criterion.name: grade for criterion, grade in zip(rubric, grades, strict=True)}
 
-    async def _weigh(self, criterion: Criterion, talk: list[Message], reason: str) -> Grade:
+    async def _expected_grade(
+        self, criterion: Criterion, messages: list[Message], reason: str
+    ) -> Grade:
         ask = Message("user", _ONE_DIGIT.format(name=criterion.name))
-        prompt = [*talk, Message("assistant", reason or "..."), ask]
+        prompt = [*messages, Message("assistant", reason or "..."), ask]
         logprobs = (await self.judge.score_options(prompt, _DIGITS)).logprobs
         if logprobs is None:
             raise FatalEngineError(
                 f"the judge gave no log-probabilities. Set {self.benchmark}.judge_protocol=chat."
+            )
+        probability = sum(map(math.exp, logprobs))
+        if probability < _LEAST_PROBABILITY:
+            raise EngineError(
+                f"the judge was not about to write a digit: 0 to 4 together have a probability of "
+                f"{probability:.1g}. If it reasons first, turn that off with --edueval-judge-arg "
+                f"""'chat_template_args={{"enable_thinking": false}}', """
+                f"or set {self.benchmark}.judge_protocol=chat."
             )
         # The expected digit, as in G-Eval (Liu et al., 2023, arXiv:2303.16634).
         weights = [math.exp(logprob - max(logprobs)) for logprob in logprobs]

@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from pytest_edueval.scoring.statements import without_reasoning
-
 _MOST_FIELDS = 32
 _LONGEST_VALUE = 100_000
 _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"', re.DOTALL)
@@ -27,18 +25,12 @@ _PLACEHOLDER = re.compile(
 )
 _EXAMPLE = re.compile(r"(?i)(?:e\.g\.|for example|such as)[,: `{]{0,6}$")
 _OPENING = re.compile(r'\{\s{0,80}"')
-_ANSWER_IN_PROSE = re.compile(r"\\boxed\{|answer is:? \S{0,4}\d")
-# A heading, a chat turn or the prompt's blank form: each opens another question.
-_NEW_QUESTION = re.compile(
-    r"(?im)^[#* \t]{0,8}(?:(?:new|next|another|example|follow[- ]up) )?"
-    r"(?:your )?(?:question|problem|puzzle|exercise|instructions?|task|q|user|human)"
-    r"(?: ?\d{1,3})?[* ]{0,4}(?::|$)|<\|\w{1,30}\|>|<(?:end|start)_of_turn>|\[INST\]"
-    r'|"reasoning" ?: ?"(?:___|Your )'
-)
 
 
 @dataclass(frozen=True)
 class Field:
+    """The value of one key, and where in the reply it ends."""
+
     raw: str
     """The value as it was written, less the quotes around a string."""
     quoted: bool
@@ -55,15 +47,9 @@ class Field:
         return _ESCAPE.sub(decode, self.raw) if self.quoted else self.raw
 
 
-def own_part(reply: str, key: str) -> str:
-    """The reply without its reasoning, and without any question that it poses after answering."""
-    text = without_reasoning(reply)
-    field, prose = next(_fields(text, key), None), _ANSWER_IN_PROSE.search(text)
-    answered = field.end if field else len(text)
-    if prose and not _OPENING.search(text, 0, prose.start()):
-        answered = min(answered, prose.end())
-    run_on = _NEW_QUESTION.search(text, answered)
-    return text[: run_on.start()] if run_on else text
+def first_field(text: str, key: str) -> Field | None:
+    """The first value given for `key`."""
+    return next(_fields(text, key), None)
 
 
 def last_field(text: str, key: str, *, cut_off: bool = False) -> Field | None:

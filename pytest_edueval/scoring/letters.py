@@ -1,142 +1,258 @@
-"""Finding the option letter that a reply gives as its answer."""
+"""Finding the option that a reply gives as its answer, by its letter or by its text."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
-from pytest_edueval.scoring.statements import NOT_MEANT, without_reasoning
+from pytest_edueval.scoring import vocabulary as words
+from pytest_edueval.scoring.numbers import extract_number, parse_quantity
+from pytest_edueval.scoring.phrases import contains, same_text
+from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
+from pytest_edueval.scoring.statements import LONGEST_PHRASE, SENTENCE_END, Statement
 
-# Every repeat below is bounded, so the time taken is linear in the reply.
-_DRESS = r"(?:[\s*_`$\"'“”‘’「」(\[{【<]|\\(?:boxed|textbf|text|mathbf|mathrm|[(\[])){0,16}"
-_LETTER = r"(?P<letter>[A-Za-z])(?![A-Za-z0-9]|['’][a-z])"
-_NOUN = r"(?:(?i:option|choice|letter)\b|选项)"
-_OPTION = rf"{_DRESS}(?:{_NOUN}{_DRESS})?{_LETTER}"
-_LINK = (
-    r"(?i:[\s*_`\"',]{0,8}(?:(?:to (?:this|the) question|here|is|would be|will be|must be|should be"
-    r"|therefore|clearly|probably|most likely|likely|definitely|actually|then)\b"
-    r"|应该|应当|[:=\-–—是为应选就])){0,5}"
+DRESS = r"(?:[ \t*_`$\"'“”‘’「」(\[{【<]|\\(?:boxed|textbf|text|mathbf|mathrm|[(\[])){0,16}"
+# "A" and "I" are words when another word follows, unless it is one of these.
+WORD_FOLLOWS = re.compile(
+    rf" (?!{words.OR}|{words.AND}|{words.BECAUSE}|(?:is|are|was|as|which|would|for|given|only|both"
+    r"|seems?|fits?|appl(?:y|ies)|aligns?|ist|est|es)\b)[a-z0-9]"
 )
-# The reply says that this is its answer.
-_STATED = re.compile(
-    rf"(?:\b(?<!</){NOT_MEANT}(?i:answer|(?:correct|right|best|final|my) (?:option|choice|one))"
-    r"(?![A-Za-z])>?"
-    r"(?! \(?[A-Z]\)? [a-z])"  # "answer A ignores drag" only discusses it
-    r"|\b(?i:actually,? it(?: is|'s))"
-    r"|答案】?|正确选项|正确的选项|故选|应选|本题选|所以选|因此选)"
-    rf"{_LINK}{_OPTION}"
-    rf"|\\boxed{_DRESS}(?P<boxed>[A-Za-z])(?![A-Za-z0-9])"
+DENIED = re.compile(
+    r"(?i)[)*\]]{0,3} ?(?:(?:is|are|does|do)(?: not\b|n['’]t)|(?:is|are) (?:wrong|incorrect|false"
+    r"|unrelated)|ist falsch|(?:选?项)?是?(?:错误|不正确|不对|错的))"
 )
-# It picks a letter in so many words.
-_PICKED = re.compile(
-    r"(?:(?i:\b(?:choose|pick|select|go with|it is|it's|it must be))\b|\"choice\":|选择?"
-    r"|(?:正确|符合题意|最合适|最恰当)的(?:一项)?是)"
-    rf"{_OPTION}"
-    r"|(?<![A-Za-z0-9])(?P<boxed>[A-Z])[)*\]]{0,3} ?"
-    r"(?:is (?:the )?(?:correct|right|best|answer)\b|(?:选?项)?(?:是?正确|符合题意))"
+NEGATION = re.compile(
+    r"(?i)(?:\b(?:not|never|nor|neither|unlike|than|except|nicht)|n['’]t|不[是选]?|排除)"
+    r"(?: be)?(?: option)?[ (*]{0,3}$"
 )
-_NO_OPTION = re.compile(
-    r"(?i:\banswer)[*]{0,2}:[* ]{0,4}(?:(?P<letter>[A-J])|None)"
-    r"[*.]{0,3}(?m:$|(?<=\.) )"
+_CAPITAL = r"(?<![A-Za-z0-9'’.\\°-])(?P<letter>[A-Z])(?![A-Za-z0-9]|['’-][a-z])"
+_LETTER = re.compile(_CAPITAL)
+_OPTION = re.compile(
+    rf"{DRESS}(?:(?i:(?:the |la |die )?(?:option|choice|letter|opción)\b|选项|選択肢){DRESS})?"
+    r"(?P<letter>[A-Za-z])(?![A-Za-z0-9]|['’-][a-z])"
 )
-_CLOSING = re.compile(rf"(?:(?:So|Thus|Hence|Therefore),?)?{_OPTION}")
-_LEADING = re.compile(_OPTION)
 _LABEL_END = re.compile(
     r"[*_`$\"'}]{0,4}(?:[ \t]{0,4}(?:\n|$)|[)\]】:、。,]|\.(?![a-z]\.)| [-–—(])"
 )
-_LONE = re.compile(r"(?<![A-Za-z0-9'’.\\-])(?P<letter>[A-Z])(?![A-Za-z0-9]|['’-][a-z])")
-_RIVAL = re.compile(
-    rf"[)*\]]{{0,3}} ?(?:\(?or\b|and\b|[/、或和&]|,(?= ?[A-Z]\b(?! [a-z]))){_DRESS}"
-    r"(?P<letter>[A-Z])(?![A-Za-z0-9'’])(?! (?!or\b|and\b|are\b)[a-z])"
+_LIST = re.compile(rf"(?:[ *()\[\]{{}}$.,;:/&+、-]|\\boxed|(?i:{words.AND})|{_CAPITAL})*")
+_HEDGE = re.compile(rf"(?i:{words.OR})(?i: (?:maybe|possibly|perhaps|option))?{DRESS}{_CAPITAL}")
+_APPROVED = re.compile(
+    r"[)*\]]{0,3} ?(?:(?:is|ist|est|es) (?:the )?(?:correct|right|best|answer|richtig)"
+    r"|(?:选?项)?(?:是?(?:正确|对的)|符合题意)|が正)"
 )
-_WORD_FOLLOWS = re.compile(r" (?!(?:is|was|because|since|as|and|or|which|seems|would)\b)[a-z]")
-_MID_SENTENCE = re.compile(r"(?i)\b(?:is|be|option|choice|choose|pick|select|with) $")
 _LINE_LABEL = re.compile(r"(?m)^[ *(]{0,4}([A-Z])[.):]")
-# The rest of a label's line rules it out, as in "A. Oxygen is wrong, since".
-_REJECTED = re.compile(
-    r"[.)](?:[^.,;\n(A-Z]|(?<=[.)] )[A-Z]){0,100}"
-    r" is (?:wrong|incorrect)(?: because| since| as|[.,])"
+_LISTED = re.compile(r"(?:(?<![A-Za-z0-9])|(?<=[a-z0-9]))[(（]?([A-Z])[.．、)）:：]")
+_DOUBT = re.compile(
+    r"(?i)\b(?:not?|never|neither|none|cannot|except|unsure|or)\b|n['’]t|[不没无非或?？]"
 )
-_DENIED = re.compile(
-    r"(?i)[)*\]]{0,3} ?(?:is (?:not|wrong|incorrect|false)\b|isn't|错误|不正确|不对)"
-)
-_NEGATION = re.compile(r"(?i)(?:\bnot|n't|\bnever|不)(?: be)?[ (*]{0,3}$")
 
 
 def extract_letter(
-    reply: str, letters: Sequence[str] = "ABCD", *, cut_off: bool = False
+    reply: str,
+    letters: Sequence[str] = "ABCD",
+    *,
+    cut_off: bool = False,
+    options: Sequence[str] = (),
+    question: str = "",
 ) -> str | None:
-    """The letter that a reader would take as the reply's answer, or None.
+    """The letter of the option that a reply gives as its answer, or None.
 
-    Reasoning is ignored, and the last stated answer wins. Failing one, the reply may pick a
-    letter, start or end with one, or mention just one; but not if it was cut off in mid-thought.
-    A hedge such as "A or B" is no answer.
+    The last `Answer:` line decides. Without one, the reply may pick a letter, start or end with
+    one, or mention just one. A hedge such as "A or B" is no answer.
+
+    Args:
+        reply: The model's text. Any reasoning in it is ignored.
+        letters: The letters that label options.
+        cut_off: The token limit ended the reply, so it counts only if it had stated its answer.
+        options: The options' texts, in the order of `letters`. A reply may then give the text.
+        question: What was asked. Without `options`, they are looked for in it.
     """
-    text = unicodedata.normalize("NFKC", without_reasoning(reply)).strip()
-    valid = frozenset(letters)
-    if _withdrawn(text, valid):
-        return None
-    for pattern in (_STATED,) if cut_off else (_STATED, _PICKED):
-        if found := _choices(text, pattern.finditer(text), valid):
-            return _unless_hedged(text, *found[-1], valid)
-    if (leading := _LEADING.match(text)) and (found := _choices(text, [leading], valid)):
-        letter, end = found[0]
-        rejected = _REJECTED.match(text, end)
-        if _LABEL_END.match(text, end) and not rejected and not _lists_options(text, letter, valid):
-            return _unless_hedged(text, letter, end, valid)
-    if cut_off:
-        return None
-    if closing := _closing(text, valid):
-        return _unless_hedged(text, *closing, valid)
-    mentioned = {letter for letter, _ in _choices(text, _LONE.finditer(text), valid)}
-    return mentioned.pop() if len(mentioned) == 1 else None
+    texts = dict(zip(letters, options, strict=False)) or listed_options(question)
+    plain = {letter: narrow(text).strip() for letter, text in texts.items() if letter in letters}
+    reader = _LetterReader(tuple(letters), plain, question)
+    return read_answer(narrow(reply), reader, cut_off=cut_off, question=question)
 
 
-def _choices(
-    text: str, matches: Iterable[re.Match[str]], valid: frozenset[str]
-) -> list[tuple[str, int]]:
-    """The matches that name an option, each with the position after its letter."""
-    found = []
-    for match in matches:
-        group = "letter" if match["letter"] else "boxed"
-        letter, end = match[group], match.end(group)
-        if letter.upper() not in valid or _DENIED.match(text, end):
-            continue
-        if _NEGATION.search(text[max(0, match.start() - 12) : match.start()]):
-            continue
-        # "A" and "I" are also words, and a small letter is a label only when it is set apart.
-        article = not _MID_SENTENCE.search(text[max(0, end - 8) : end - 1])
-        if (letter == "I" or (letter == "A" and article)) and _WORD_FOLLOWS.match(text, end):
-            continue
-        if letter.islower() and not _LABEL_END.match(text, end):
-            continue
-        found.append((letter.upper(), end))
-    return found
+def listed_options(question: str) -> dict[str, str]:
+    """The options that a question lists in its own text, by their labels, from A."""
+    labels: list[re.Match[str]] = []
+    for label in _LISTED.finditer(question):
+        if label[1] == chr(ord("A") + len(labels)):
+            labels.append(label)
+        elif label[1] == "A" and len(labels) == 1:
+            labels = [label]
+    spans = [(a[1], question[a.end() : b.start()]) for a, b in pairwise(labels)]
+    if not spans:
+        return {}
+    spans.append((labels[-1][1], question[labels[-1].end() :]))
+    return {letter: text.strip().partition("\n")[0].strip() for letter, text in spans}
 
 
-def _closing(text: str, valid: frozenset[str]) -> tuple[str, int] | None:
-    """A last line that stands apart and starts with a label, unless it only ends a list."""
-    before, gap, last = text.rpartition("\n\n")
-    match = _CLOSING.match(text, len(before + gap)) if gap and "\n" not in last else None
-    if not (match and (found := _choices(text, [match], valid))):
-        return None
-    letter, end = found[0]
-    labels = _LINE_LABEL.findall(before)
-    is_verdict = _LABEL_END.match(text, end) and not _REJECTED.match(text, end)
-    return found[0] if is_verdict and (not labels or letter in labels) else None
+def listed_letters(question: str) -> str:
+    """The labels, from A, of the options that a question lists, in whatever order."""
+    found = set(_LISTED.findall(question))
+    letters = ""
+    while (letter := chr(ord("A") + len(letters))) in found:
+        letters += letter
+    return letters if len(letters) > 1 else ""
 
 
-def _withdrawn(text: str, valid: frozenset[str]) -> bool:
-    """Whether the last thing stated is `Answer: None`, or a letter that labels no option."""
-    ends = [match.end() for match in _NO_OPTION.finditer(text) if match["letter"] not in valid]
-    return bool(ends) and not _choices(text, _STATED.finditer(text, ends[-1]), valid)
+@dataclass(frozen=True)
+class _LetterReader(Reader[str]):
+    cue = re.compile(
+        r"(?i)\b(?:(?:correct|right|best|final|my) (?:option|choice|one)[*]{0,2}(?: is| would be|:)"
+        r"|(?<!not )(?<!n't )(?:choose|pick|select|go with)\b)|\"choice\":"
+        r"|(?<![不可])选择?(?!项)|(?:正确|符合题意|最合适|最恰当)的?(?:一项|选项)?[是为]"
+    )
+
+    letters: tuple[str, ...]
+    options: dict[str, str]
+    question: str
+
+    def stated(self, statement: Statement) -> Candidates[str]:
+        line = statement.line
+        label = _OPTION.match(line)
+        # An option may be called C, but a C alone is a label, since a letter was asked for.
+        is_bare_label = label and sum(map(str.isalnum, line)) == 1 and self._is_option(label)
+        if not is_bare_label and (named := self._named(line)):
+            return named
+        if label is None or not _is_label(line, label):
+            rejects_all = re.match(r"[\W_]*(?:(?i:none|neither|no|not)\b|[A-H]{2,}\b)", line)
+            return [None] if rejects_all and statement.form != "prose" else []
+        if not self._is_option(label):
+            return [None]
+        next_line = statement.text.partition("\n")[2].partition("\n")[0].strip("-*(). ")
+        rivals = self._rivals(line[label.end() :], label["letter"].upper())
+        return [label["letter"].upper(), *rivals, *{next_line} & set(self.letters)]
+
+    def opening(self, text: str, *, cut_off: bool) -> Candidates[str]:
+        start = Statement("prose", text[:LONGEST_PHRASE], 0)
+        label = _OPTION.match(text)
+        if label is None or not _LABEL_END.match(text, label.end()):
+            return [] if cut_off else self._named(start.line)
+        # A reply that goes through the options in turn chooses nothing by starting with the first.
+        goes_on = set(_LINE_LABEL.findall(text)) - {label["letter"]}
+        is_first = label["letter"] == self.letters[0] and len(start.line) > 4
+        if (is_first and goes_on) or self._is_subject(text, label):
+            return []
+        return self.stated(start) if self._is_option(label) else []
+
+    def prose(self, text: str) -> Candidates[str]:
+        text = text[-4 * LONGEST_PHRASE :]
+        labelled = self._as_labels(text, only_with_capitals=True)
+        found = [m for m in _LETTER.finditer(labelled) if self._is_option(m)]
+        found = [m for m in found if _is_label(labelled, m)]
+        approved = [m["letter"] for m in found if _is_approved(labelled, m)]
+        mentioned = [m["letter"] for m in found]
+        if hedge := _HEDGE.search(SENTENCE_END.split(labelled.strip())[-1]):
+            approved += {hedge["letter"]} & set(mentioned) and [None]
+        return approved or self._closing(text) or mentioned or self._spoken_of(text)
+
+    def _closing(self, text: str) -> Candidates[str]:
+        """A last line that is an option, perhaps after "So" or a label in any language."""
+        before, _, last = text.strip().rpartition("\n")
+        last = re.sub(r"^(?:(?:So|Thus|Hence|Therefore),? |\W*[^\W\d]{2,}\W{0,3}: ?)", "", last)
+        label = _OPTION.match(last)
+        if label is None or not _LABEL_END.match(last, label.end()) or not self._is_option(label):
+            return []
+        earlier = _LINE_LABEL.findall(before)
+        ends_a_list = earlier and label["letter"] not in earlier and len(last) > 4
+        if ends_a_list or self._is_subject(last, label):
+            return []
+        return self.stated(Statement("prose", last, 0))
+
+    def _rivals(self, rest: str, letter: str) -> list[str]:
+        """The other options that the rest of a statement's line offers beside its letter."""
+        if not rest.strip(" .*)"):
+            return []
+        named = self._named(rest.lstrip(" .:*)-"))
+        if named:
+            return [] if letter in named else named
+        rest = re.split(rf"(?i){words.BECAUSE}|\bnot\b|n't|\bneither\b", self._as_labels(rest))[0]
+        listed = _LIST.match(rest)
+        run = listed[0] if listed else ""
+        others = [m["letter"] for m in _LETTER.finditer(run) if m["letter"] != letter]
+        # In "C. A and B are solid" the others start a remark. In "C and D are right" they do not.
+        is_joined = re.match(rf"(?:[ *.)(]|{letter})*(?:{words.AND}|[/&+、])", run)
+        if not is_joined and run != rest and re.search(r"[A-Z][)*]* ?$", run):
+            others = []
+        others += [match["letter"] for match in _HEDGE.finditer(rest)]
+        return [other for other in others if other in self.letters]
+
+    def _is_subject(self, text: str, label: re.Match[str]) -> bool:
+        """Whether a label's line only discusses it, as in "A. Oxygen is wrong, since"."""
+        clause = re.split(r"[,;\n(]|\. ", text[label.end() + 2 :][:100], maxsplit=1)[0]
+        listed = re.match(r"[、,] ?[A-Z](?![A-Za-z])", text[label.end() :][:4])
+        return bool(listed or re.search(r" is (?:wrong|incorrect)\b", clause))
+
+    def _is_option(self, label: re.Match[str]) -> bool:
+        return label["letter"].upper() in self.letters
+
+    def _named(self, said: str) -> list[str]:
+        """The options whose text, or whose number, is all that is said."""
+        options = self.options.items()
+        exact = [letter for letter, text in options if said.rstrip(".") == text]
+        similar = [letter for letter, text in options if said and same_text(said, text)]
+        if exact or similar or not options or (quantity := parse_quantity(said)) is None:
+            return exact or similar
+        keys = ((letter, parse_quantity(text)) for letter, text in options)
+        return [a for a, key in keys if key == quantity and quantity.unit in ("", key.unit)]
+
+    def _spoken_of(self, text: str) -> list[str]:
+        """The options that a text holds, unless it may be denying them."""
+        if not self.options or _DOUBT.search(text):
+            return []
+        values = {letter: parse_quantity(option) for letter, option in self.options.items()}
+        if all(values.values()):
+            number = extract_number(text, question=self.question)
+            return [letter for letter, key in values.items() if key and key.value == number]
+        options = self.options.items()
+        return [letter for letter, option in options if len(option) > 1 and contains(text, option)]
+
+    def _as_labels(self, text: str, *, only_with_capitals: bool = False) -> str:
+        """Each option's label in place of its text. So the C of "Vitamin C" is no label."""
+        labels = {
+            option.lower(): f"({letter})"
+            for option, letter in self._long_options.items()
+            if not only_with_capitals or _LETTER.search(option)
+        }
+        if not labels:
+            return text
+        texts = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+        pattern = rf"(?i)(?<!\w)(?:{texts})(?!\w|[.,]\d)"
+        return re.sub(pattern, lambda match: labels.get(match[0].lower(), match[0]), text)
+
+    @cached_property
+    def _long_options(self) -> dict[str, str]:
+        options = self.options.items()
+        return {text.rstrip("."): a for a, text in options if 2 < len(text) < LONGEST_PHRASE}
 
 
-def _unless_hedged(text: str, letter: str, end: int, valid: frozenset[str]) -> str | None:
-    rival = _RIVAL.match(text, end)
-    return None if rival and rival["letter"] in valid - {letter} else letter
+def _is_label(text: str, match: re.Match[str]) -> bool:
+    """Whether a letter names an option, and the text does not deny it."""
+    letter, (start, end) = match["letter"], match.span("letter")
+    if DENIED.match(text, end) or NEGATION.search(text[max(0, start - 24) : start]):
+        return False
+    if letter.islower():
+        return bool(_LABEL_END.match(text, end))
+    follows_a_word = letter == "A" and re.search(r"[a-z] $", text[max(0, start - 2) : start])
+    return bool(letter not in "AI" or follows_a_word or not WORD_FOLLOWS.match(text, end))
 
 
-def _lists_options(text: str, first: str, valid: frozenset[str]) -> bool:
-    """Whether the reply just recites the options, so that its first letter chooses nothing."""
-    labels = set(_LINE_LABEL.findall(text))
-    return first == min(valid) and len(valid) > 1 and valid <= labels
+def _is_approved(text: str, match: re.Match[str]) -> bool:
+    before = text[max(0, match.start() - 16) : match.start()].rstrip(" (*").lower()
+    singled_out = (
+        before.removesuffix("选项").removesuffix(" option").endswith(("only", "只有", "nur"))
+    )
+    return (
+        singled_out
+        or before.endswith(("it is", "it's"))
+        or bool(_APPROVED.match(text, match.end()))
+    )
+
+
+def narrow(text: str) -> str:
+    """With full-width letters as plain ones. NFKC of all of it would make 102 of 10²."""
+    return re.sub(r"[！-～]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)

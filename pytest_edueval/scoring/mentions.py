@@ -1,99 +1,122 @@
-"""The numbers in a phrase, each with the part that it plays there."""
+"""The numbers in a sentence, each with the part that it plays there."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 
-from pytest_edueval.scoring.numerals import NUMERAL, Number, as_number, value_of
+from pytest_edueval.scoring import vocabulary as words
+from pytest_edueval.scoring.numerals import NUMERAL, DecimalMark, Number, as_number, value_of
 
-SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "万": 10**4, "亿": 10**8}
-
-_CONTEXT = 20
-_SCALE = re.compile(rf" ?({'|'.join(SCALES)})(?![a-z])")
-_IN_A_WORD = re.compile(r"[A-Za-z]-?$")
+_CONTEXT = 32
+_SCALES = {f"times{factor}": pattern for factor, pattern in words.SCALES.items()}
+_SCALE = re.compile(
+    rf"(?i: ?(?:{'|'.join(f'(?P<{name}>{word})' for name, word in _SCALES.items())})\b)"
+    r"|(?P<suffix>[kKMB]| k|m)\b(?![/²³^])"
+)
+_SUFFIXES = {"k": 10**3, "m": 10**6, "b": 10**9}
+# In a question about these, K and M are units.
+_SCIENCE = re.compile(r"(?i)kelvin|temperature|molar|concentration|bytes")
 _PART_BEFORE = re.compile(
-    r"(?:[√^_{\\/×÷±<>≤≥]|[\d)a-z] ?[+*]|[\d)] ?-|\d [x-]|sqrt ?\(?|(?:greater|less) than) ?$"
+    r"(?:[√∛^_{\\/×÷±∓<>≤≥≠|]|[\d)a-z] ?[+*]|[\d)] ?-|\d [x-]|\b[a-z] -|\+/?-|\\[a-z]+"
+    r"|\b(?:sqrt|root of|log|ln|exp|sin|cos|tan|at least|at most|up to|half of|twice"
+    r"|(?:greater|more|less|fewer) than))[ (]{0,3}$"
 )
 _PART_AFTER = re.compile(
-    r" ?(?:[√π^×÷±<>≤≥²³{]|\\|sqrt|pi\b|[+*/-] ?[\d($√\\]|[+-] [a-z]\b|x \d)|[a-fijnrtxyz]\b|\(\d"
+    r" ?(?:[√π^×÷±<>≤≥⁰¹²³⁴-⁹{]|\\|sqrt|pi\b|[+*/-] ?[\d(√\\π]|[+*/] ?\$\d|[+-] ?[a-z]\b|x \d"
+    r"|[万亿]|(?:squared|cubed|factorial|and a half|half|halves|thirds?|quarters|\w+ths"
+    r"|or (?:more|less|fewer))\b|[a-fijnrtxyz]\b(?! [^\W\d]{2}|\.m|'))|\(\d|\+|!\$|[a-fijnrtxyz]\b"
 )
-_RESULT = re.compile(r"(?:[=≈]|\bequals) *$")
-_DENIAL = re.compile(r"(?:\bnot|n't|不是) ?$")
+_DENIAL = re.compile(r"(?:\bnot|n't|不是|\bnicht|\binstead of|\brather than) ?$")
 _ADJECTIVE = re.compile(r"(?:st|nd|rd|th)\b|-[a-z]{2}")
 _CIRCUMSTANCE = re.compile(
     r"(?i)\b(?:after|before|in|for|per|over|on|within|during|from|across|among|with|every|each"
-    r"|all|the|these|those|his|her|their|out of|than)(?: an?)? $"
+    r"|all|the|these|those|his|her|their|out of|than|step)(?: an?)? $"
 )
-_UNIT = re.compile(r" ?(?!(?:or|and|to)\b)([%°]|[a-z]+?(?=s?\b))")
-_OR = re.compile(r" ?(?:[%°$]|[a-z]+)?,? ?\(?(?:or|或者?) ?(?:maybe |perhaps )?\$?(?:[a-z] ?= ?)?")
-_LIST = re.compile(r"""[$"' ]*(?:[,;，、:]|,? ?and|to)[$"' ]*(?:[a-z] ?= ?)?""")
+_UNIT = re.compile(rf" ?\(?(?!{words.OR}|{words.AND}|to\b)(%|°?[^\W\d]+(?:/\w+|\^[23])?|°)")
+_BETWEEN_RIVALS = re.compile(
+    rf"""(?:(?: ?[%°$]| ?[a-z]+)?,? ?\(?(?:(?:{words.OR}) ?){{1,2}}"""
+    r"""|[$"' ]*(?:[,;，、:]|,? ?and|to|(?<= ))[$"' ]*)\$?(?:[a-z] ?= ?)?"""
+)
 
 
 @dataclass(frozen=True)
 class Mention:
+    """One numeral in a sentence. Its value is None if the numeral has none, as with `1/0`."""
+
     value: Number | None
     start: int
     end: int
-    text: str
-    """The whole phrase."""
+    sentence: str
 
     @property
     def stands_alone(self) -> bool:
-        """It is not just a part of an expression, as in `6√2`, `2x` or `3 + 4`."""
-        return not (_PART_BEFORE.search(self._before) or _PART_AFTER.match(self._after))
+        """It is not just a part of an expression or a bound, as in `6√2`, `2x` or `at least 3`."""
+        return not (_PART_BEFORE.search(self.before) or _PART_AFTER.match(self._after))
 
     @property
     def is_result(self) -> bool:
-        return bool(_RESULT.search(self._before))
+        return self.before.rstrip(" *").endswith(("=", "≈", "equals"))
 
     @property
     def is_denied(self) -> bool:
-        return bool(_DENIAL.search(self._before))
-
-    @property
-    def is_adjective(self) -> bool:
-        """As in `the 3rd day` and `a 5-mile run`."""
-        return bool(_ADJECTIVE.match(self._after))
+        return bool(_DENIAL.search(self.before))
 
     @property
     def is_circumstance(self) -> bool:
-        """As in `after 2 years` and `for all 5 boxes`."""
-        return bool(_CIRCUMSTANCE.search(self._before))
+        """As in `after 2 years`, `for all 5 boxes`, `the 3rd day` and `a 5-mile run`."""
+        return bool(_CIRCUMSTANCE.search(self.before) or _ADJECTIVE.match(self._after))
 
     @property
-    def unit(self) -> str | None:
+    def unit(self) -> str:
+        """The word or sign that follows it."""
         unit = _UNIT.match(self._after)
-        return unit[1] if unit else None
+        return unit[1].replace("percent", "%") if unit else ""
 
-    def rivals(self, other: "Mention") -> bool:
+    def rivals(self, following: "Mention") -> bool:
         """Whether the two are offered side by side: `12 or 13`, `-4, 1`. Not `50% or 0.5`."""
-        left, right = (self, other) if self.start < other.start else (other, self)
-        if left.value == right.value:
+        other_units = self.unit and self.unit.rstrip("s") != following.unit.rstrip("s")
+        if self.value == following.value or (other_units and (following.unit or self.unit == "%")):
             return False
-        if _OR.fullmatch(self.text, left.end, right.start):
-            return left.unit == right.unit or not (left.unit or right.unit == "%")
-        return bool(_LIST.fullmatch(self.text, left.end, right.start))
+        return bool(_BETWEEN_RIVALS.fullmatch(self.sentence, self.end, following.start))
 
     @property
-    def _before(self) -> str:
-        return self.text[max(0, self.start - _CONTEXT) : self.start]
+    def before(self) -> str:
+        return self.sentence[max(0, self.start - _CONTEXT) : self.start]
 
     @property
     def _after(self) -> str:
-        return self.text[self.end : self.end + _CONTEXT]
+        return self.sentence[self.end : self.end + _CONTEXT]
 
 
-def mentions_in(text: str, question: str = "") -> Iterator[Mention]:
-    """`1.5 million` is 1500000, unless the question asks how many million."""
-    for numeral in NUMERAL.finditer(text):
-        start, value = numeral.start(), value_of(numeral)
+def mentions_in(
+    sentence: str, question: str = "", decimal: DecimalMark = "point"
+) -> Iterator[Mention]:
+    """The numerals of a sentence that has been through `plain_maths`, with their scale words."""
+    for numeral in NUMERAL.finditer(sentence):
+        start, end = numeral.span()
+        value = value_of(numeral, decimal)
         # After a number or a word, a dash joins or subtracts, and is not a sign.
-        if numeral[0][0] in "+-" and re.match(r"[\dA-Za-z)]", text[start - 1 : start]):
+        if numeral[0][0] in "+-" and re.match(r"[\dA-Za-z)]", sentence[start - 1 : start]):
             start += 1
-        if _IN_A_WORD.search(text[max(0, start - 2) : start]) and numeral[0][0] != "$":
+        is_in_word = re.search(r"[A-Za-z]-?$", sentence[max(0, start - 2) : start])
+        if is_in_word and numeral[0][0] not in "$€£¥₹":
             continue
-        scale = _SCALE.match(text, numeral.end())
-        if value and scale and not re.search(rf"(?:in |many |多少){scale[1]}", question):
-            value = as_number(Fraction(str(value)) * SCALES[scale[1]])
-        yield Mention(value, start, numeral.end(), text)
+        while value is not None and (scale := _SCALE.match(sentence, end)):
+            factor = _factor(scale, question, is_money=bool(numeral["sign"].strip("+-")))
+            if factor is None:
+                break
+            value *= factor
+            end = scale.end()
+        yield Mention(as_number(value), start, end, sentence)
+
+
+def _factor(scale: re.Match[str], question: str, *, is_money: bool) -> int | None:
+    """What a word or suffix multiplies by. None if it is a unit, as in "how many million?"."""
+    if scale["suffix"] is None:
+        factor = int(str(scale.lastgroup).removeprefix("times"))
+    elif not is_money and (scale["suffix"] == "m" or _SCIENCE.search(question)):
+        return None
+    else:
+        factor = _SUFFIXES[scale["suffix"].strip().lower()]
+    is_asked_for = re.search(rf"(?i)\b(?:in|many) (?:{words.SCALES[factor]})", question)
+    return None if is_asked_for else factor

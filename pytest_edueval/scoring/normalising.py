@@ -18,7 +18,7 @@ _PRODUCT = re.compile(r"(?<=\d) ?\* ?(?=\d)")
 _RAISED = re.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹⁻])")
 _IDLE_CARET = re.compile(r"(?<=[^\W\d])\^(?=\d)")
 _FULL_STOP = re.compile(r"\.(?!\d)")
-_PAUSE = re.compile(r"[,;:](?!\d)|(?<!\d)[,;:]|[!?()\[\]]|(?<=[^\W\d]{2})-(?=\w)")
+_PAUSE = re.compile(r"[,;:](?!\d)|(?<!\d)[,;:]|[!?]|(?<=[^\W\d]{2})-(?=\w)")
 _IDLE_SPACE = re.compile(rf"(?<=[^\w]|[{UNSPACED}]) | (?=[^\w]|[{UNSPACED}])|(?<=\d) (?=\D)")
 _MOST_MARKS = 30  # the limit of Unicode's stream-safe format (UAX #15)
 _PILED_MARKS = re.compile(rf"([^\w\x00-\x7f]{{{_MOST_MARKS}}})")
@@ -31,7 +31,7 @@ def fold(text: str) -> str:
 
 
 def normalise(text: str) -> str:
-    """A short answer without what a marker would overlook. Signs stay: `C++` is not `C`."""
+    """A short answer without what a marker would overlook. Signs and brackets stay."""
     powers = _IDLE_CARET.sub("", fold(_RAISED.sub("^", text)))  # x² is x^2, but 10² is not 102
     plain = _PRODUCT.sub("×", powers).translate(_PLAIN)
     words = _PAUSE.sub(" ", _FULL_STOP.sub("", plain)).split()

@@ -1,122 +1,211 @@
 """Finding the number that a reply gives as its answer."""
 
 import re
-from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 
-from pytest_edueval.scoring.mentions import SCALES, Mention, mentions_in
-from pytest_edueval.scoring.numerals import NUMERAL, Number, plain_maths, value_of
-from pytest_edueval.scoring.statements import LONGEST_PHRASE, stated_answers, without_reasoning
-
-_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
-_TEENS = "fifteen sixteen seventeen eighteen nineteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {word: value for value, word in enumerate(f"{_UNITS} {_TEENS}".split())}
-_WORDS |= {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
-
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[\n。]")
-_CONCLUSION = re.compile(r"[.!?\n]\s{1,8}(?:Therefore|Thus|Hence|So)\b")
-_REASON = re.compile(r"(?i)\b(?:because|since|as there|given that)\b|因为")
-_REMARK = re.compile(r"(?<=\s)\((?!or )(?=[^()]*(?:[A-Za-z]{2}|[=°]))[^()]*\)")
-_OPENING = re.compile(r"(.{1,40}?)\n\s{0,8}\n(?=[*(]{0,2}[^\W\d])")
-_AFTERWORD = re.compile(
-    r"(?i)[\W_]{0,8}(?:check|verification|to verify|let me know)(?: ?[:*,]| if)"
+from pytest_edueval.scoring import vocabulary as words
+from pytest_edueval.scoring.mentions import Mention, mentions_in
+from pytest_edueval.scoring.numerals import (
+    NUMERAL,
+    DecimalMark,
+    Number,
+    as_number,
+    in_digits,
+    plain_maths,
+    spelt_in_digits,
+    value_of,
 )
-_SPELT_SIGN = re.compile(r"(?i:\bnegative |(?:^|(?<=is ))minus |负)(?=\$?\d)")
-_BOLD = re.compile(r"\*\*([^*]+)\*\*")
-_ASKED_UNIT = re.compile(r"(?i)\b(?:how many|in) ([a-z]+?)s\b")
+from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
+from pytest_edueval.scoring.statements import LONGEST_PHRASE, SENTENCE_END, Statement
+
+_LONGEST_SPELT = 80
+_ENGLISH_DIGITS = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?")
+_BEFORE_ANSWER = re.compile(
+    r"(?i)[\W_]*(?:(?:about|approx\w*|roughly|exactly|usd|eur|chf|rs|约|[a-z] ?=)[\W_]*)?"
+)
+_REASON = re.compile(rf"(?i){words.BECAUSE}|, which\b")
+_REMARK = re.compile(
+    rf"(?<=[^\s\\]) \((?!{words.OR})(?=[^()]*(?:[^\W\d]{{2}}|[=°%]|\d ?[+×*] ?\$?\d))[^()]*\)"
+    r"(?! ?[-+*/×=])"
+)
+_AFTERWORD = re.compile(
+    r"(?im)^[\W_]{0,8}(?:check|verification|to verify|note|let me know)(?: ?[:*,]| if)"
+)
+_SPELT_SIGN = re.compile(r"(?i:\bnegative |(?:^|(?<=is ))minus |[负負]|零下)(?=[$\d一-十])")
+_UNKNOWN = re.compile(r"\d[a-z]\b|\b[a-z] ?[-+^*²]|[-+^*] ?[a-z]\b")
+_DECIMAL_COMMA = re.compile(
+    r"\d,\d\d?(?!,?\d)|\d\.\d{3}(?:\.\d{3}| ?(?:€|Euro\b))|Antwort|Resp[ou]e?sta|Risposta|Antwoord"
+)
 
 
-def parse_number(text: str) -> Number | None:
+@dataclass(frozen=True)
+class Quantity:
+    """A number and the unit that was written after it. Two are equal if their numbers are."""
+
+    value: Number
+    unit: str = field(default="", compare=False)
+
+
+def parse_number(text: str, decimal: DecimalMark | None = None) -> Number | None:
     """The value of a text that is just a number, such as `$1,450.00` or `\\frac{1}{2}`.
 
     A whole value is an `int`. A percentage or an angle keeps its face value: `25%` is 25.
+    With `decimal`, local formats such as `1.450,5` and `1 450` are numbers too.
     """
     if len(text) > LONGEST_PHRASE:
         return None
     bare = plain_maths(text).strip().lstrip("*`").rstrip(".。*`$%°€ ").strip()
     numeral = NUMERAL.fullmatch(bare)
-    return value_of(numeral) if numeral else None
+    if numeral is None or not (decimal or _ENGLISH_DIGITS.fullmatch(numeral["digits"])):
+        return None
+    return as_number(value_of(numeral, decimal or "point"))
+
+
+def parse_quantity(text: str, decimal: DecimalMark | None = None) -> Quantity | None:
+    """A key that is a number, with or without a unit: `13`, `25%`, `13 (birds)`, `5 km`."""
+    if (number := parse_number(text, decimal)) is not None:
+        return Quantity(number, "%" if "%" in text else "")
+    plain = in_digits(plain_maths(text[:LONGEST_PHRASE])).strip()
+    mention = next(mentions_in(plain, decimal=decimal or "point"), None)
+    if mention is None or mention.start or mention.value is None or not mention.stands_alone:
+        return None
+    unit = plain[mention.end :].strip(" ().")
+    # A capital starts a name or a month, and not a unit: `12 Angry Men`, `4 July`.
+    is_unit = re.fullmatch(r"(?![A-Z][a-z]{2})(?:°?[^\W\d]+[ /]?){0,3}(?:\^?[23²³])?", unit[:40])
+    return Quantity(mention.value, unit) if is_unit and len(unit) <= 40 else None
 
 
 def extract_number(reply: str, *, cut_off: bool = False, question: str = "") -> Number | None:
-    """The number that a reader would take as the reply's answer, or None.
+    """The number that a reply gives as its answer, or None.
 
-    Reasoning is ignored, and the last stated answer wins. Failing one, it is a number that opens
-    the reply on its own, or is read from the last sentence that has one; but not if the reply was
-    cut off in mid-thought. `question` helps to tell the answer from figures that are only repeated.
+    The last `Answer:` line decides. Without one, the number is read from the reply's conclusion.
+    A choice of numbers, or an expression such as `6√2`, is no answer.
+
+    Args:
+        reply: The model's text. Any reasoning in it is ignored.
+        cut_off: The token limit ended the reply, so only a whole `Answer:` line counts.
+        question: What was asked. Figures that are only repeated from it are not the answer.
     """
-    text = without_reasoning(reply)
-    for phrase in stated_answers(text, cut_off=cut_off):
-        if _has_digit(phrase) or _spelt(phrase) is not None:
-            return read_number(phrase, question=question)
-    if cut_off:
+    quantity = extract_quantity(reply, cut_off=cut_off, question=question)
+    return quantity.value if quantity else None
+
+
+def extract_quantity(
+    reply: str, *, cut_off: bool = False, question: str = "", decimal: DecimalMark | None = None
+) -> Quantity | None:
+    """As `extract_number`, with the unit. `decimal` settles `1.450` and `1,450`."""
+    reader = NumberReader(question, decimal or _decimal_mark(f"{question}\n{reply}"))
+    return read_answer(reply, reader, cut_off=cut_off, question=question)
+
+
+@dataclass(frozen=True)
+class NumberReader(Reader[Quantity]):
+    question: str = ""
+    decimal: DecimalMark = "point"
+
+    def stated(self, statement: Statement) -> Candidates[Quantity]:
+        if statement.text.startswith("1. ") and "2. " in statement.text:
+            return []  # numbered steps
+        sentence = statement.line if statement.form == "box" else statement.sentence
+        phrase = _plain(sentence)
+        if not _has_digit(phrase) and len(phrase) < _LONGEST_SPELT:
+            phrase = _plain(spelt_in_digits(phrase))
+            if len(phrase.split()) > 3:
+                return []  # as in "one of them is missing"
+        if statement.form != "prose" and phrase.rstrip("*")[-2:-1].isdecimal():
+            phrase = phrase.replace("!", "!$")  # a factorial
+        mentions = self._mentions(phrase)
+        if not mentions or not _BEFORE_ANSWER.fullmatch(phrase, 0, mentions[0].start):
+            return []
+        if any(mention.is_result for mention in mentions[1:]) and statement.form != "box":
+            return []  # it is working, which may go on
+        return self._candidates(mentions, is_prose=False)
+
+    def opening(self, text: str, *, cut_off: bool) -> Candidates[Quantity]:
+        first, gap, rest = text.partition("\n\n")
+        # More numerals after the gap would make it the first of a list.
+        if cut_off or (gap and not rest.lstrip("*( ")[:1].isalpha()):
+            return []
+        if len(first) > _LONGEST_SPELT or "\n" in first:
+            return []
+        if parse_number(first) is None and (gap or _has_digit(first)):
+            return []
+        return self.stated(Statement("prose", first, 0))
+
+    def prose(self, text: str) -> Candidates[Quantity]:
+        """Those of the last sentence that has a number. A check or a note comes after that."""
+        text = text[-4 * LONGEST_PHRASE :]
+        sentences = [each for each in SENTENCE_END.split(text) if not _AFTERWORD.match(each)]
+        for sentence in reversed(sentences):
+            if mentions := self._mentions(_plain(sentence[-LONGEST_PHRASE:])):
+                return self._candidates(mentions, is_prose=True)
+        return []
+
+    def _mentions(self, sentence: str) -> list[Mention]:
+        if "base" in self.question:  # as in 221_3, where the question has set the base
+            sentence = re.sub(r"(?<=\d)_\{?\d\d?\}?", "", sentence)
+        return list(mentions_in(sentence, self.question, self.decimal))
+
+    def _candidates(self, mentions: list[Mention], *, is_prose: bool) -> Candidates[Quantity]:
+        if any(first.rivals(second) for first, second in pairwise(mentions)):
+            return [None]
+        results = [mention for mention in mentions if mention.is_result]
+        if results and self._is_equation(results[-1]):
+            return [None]
+        offered = results[-1:] or [mention for mention in mentions if not mention.is_denied]
+        if is_prose:
+            offered = [m for m in offered if not self._is_given(m)] or offered
+        offered = [mention for mention in offered if not mention.is_circumstance] or offered
+        # One amount may be given twice, as in "4 hours or 240 minutes".
+        if len(offered) == 2 and _is_conversion(*offered):
+            offered = offered[:1]
+        return [_quantity(mention) for mention in offered] or [None]
+
+    def _is_equation(self, result: Mention) -> bool:
+        """Whether unknowns stand before its equals sign, other than the sum that was asked for."""
+        left = re.split(r"[=,:$]|[a-z]{3}", result.before.rstrip(" *=≈"))[-1]
+        if not _UNKNOWN.search(left):
+            return False
+        asked = re.escape(left.replace(" ", ""))
+        return not re.search(rf"{asked}(?![=\w+-])", self.question.replace(" ", ""))
+
+    def _is_given(self, mention: Mention) -> bool:
+        return mention.value in self._given and mention.stands_alone
+
+    @cached_property
+    def _given(self) -> set[Number | None]:
+        return {each.value for each in mentions_in(plain_maths(self.question), "", self.decimal)}
+
+
+def _quantity(mention: Mention) -> Quantity | None:
+    if mention.value is None or not mention.stands_alone:
         return None
-    opening = _OPENING.match(text.lstrip())
-    if opening and (number := parse_number(opening[1])) is not None:
-        return number
-    for sentence in reversed(_SENTENCE_END.split(text[-4 * LONGEST_PHRASE :])):
-        if _has_digit(sentence) and not _AFTERWORD.match(sentence):
-            return _read(sentence[-LONGEST_PHRASE:], question, last=True)
-    return _spelt(text)
+    return Quantity(mention.value, mention.unit)
 
 
-def read_number(answer: str, *, question: str = "") -> Number | None:
-    """The number in a short answer, such as `8 + 14 = 22 pens` or `After 2 years, $600`.
-
-    None if it holds no number, a choice or list of them, or an expression such as `6√2`.
-    """
-    answer = answer[-LONGEST_PHRASE:]
-    conclusion = _CONCLUSION.split(answer)[-1]
-    return _read(conclusion if _has_digit(conclusion) else answer, question, last=False)
+def _is_conversion(first: Mention, second: Mention) -> bool:
+    """Rivals have been ruled out before, so two that "or" joins have different units."""
+    return " or " in first.sentence[first.end : second.start + 1]
 
 
-def _read(phrase: str, question: str, *, last: bool) -> Number | None:
-    if (whole := parse_number(phrase)) is not None:
-        return whole
-    text = _main_part(_SPELT_SIGN.sub("-", plain_maths(phrase)))
-    if not (mentions := list(mentions_in(text, question))):
-        return _spelt(text)
-    given = {mention.value for mention in mentions_in(plain_maths(question))}
-    asked = _ASKED_UNIT.findall(question)[-1:]
-    wordy = len(re.findall("[a-z]{3,}", text)) > 4
-    candidates = [mention for mention in mentions if mention.is_result][-1:] or mentions
-    preferences: tuple[Callable[[Mention], bool], ...] = (
-        lambda mention: not mention.is_denied,
-        lambda mention: not mention.is_adjective,
-        lambda mention: mention.stands_alone or last or not wordy,
-        lambda mention: mention.value not in given or not mention.stands_alone,
-        lambda mention: not mention.is_circumstance,
-        lambda mention: mention.unit in asked,
-    )
-    for prefer in preferences:
-        candidates = list(filter(prefer, candidates)) or candidates
-    chosen = candidates[-1 if last else 0]
-    doubtful = chosen.is_denied or any(map(chosen.rivals, mentions))
-    return chosen.value if chosen.stands_alone and not doubtful else None
-
-
-def _main_part(text: str) -> str:
-    """The one number in bold; else the text without its reasons and remarks, if a number stays."""
-    if len(bold := list(filter(_has_digit, _BOLD.findall(text)))) == 1 and ":" not in bold[0][-2:]:
-        text = bold[0]
-    text = re.sub(" +", " ", text.replace("**", ""))
+def _plain(sentence: str) -> str:
+    """A sentence with plain numerals, and without its reasons and remarks if a number stays."""
+    text = in_digits(_SPELT_SIGN.sub("-", plain_maths(sentence)))
+    bold = [part for part in text.split("**")[1:-1:2] if _has_digit(part)]
+    text = " ".join(text.replace("**", "").split())
+    if len(bold) == 1 and not re.search(rf"(?i)[:=]|{words.OR}|\bnot\b", text):
+        return bold[0]
     plain = _REMARK.sub("", text)
-    claim = _REASON.split(plain)[0]
-    if _SENTENCE_END.search(claim):  # it is working, which goes on after the reason
-        claim = plain
-    return next(filter(_has_digit, (claim, plain)), text)
+    return next(filter(_has_digit, (_REASON.split(plain)[0], plain)), text)
+
+
+def _decimal_mark(text: str) -> DecimalMark:
+    """A comma, if the text shows that it is written so and no numeral in it says otherwise."""
+    has_point = re.search(r"\d\.(?:\d\d?|\d{4})(?!\.?\d)", text)
+    return "comma" if _DECIMAL_COMMA.search(text) and not has_point else "point"
 
 
 def _has_digit(text: str) -> bool:
     return any(map(str.isdecimal, text))
-
-
-def _spelt(text: str) -> int | None:
-    """A small number in words, alone or with its unit: `forty-two`, `five apples`."""
-    first, *rest = re.findall(r"[a-z]+", text[:LONGEST_PHRASE].lower()) or [""]
-    value = _WORDS.get(first)
-    if value and value >= 20 and rest and 0 < _WORDS.get(rest[0], 0) < 10:
-        value += _WORDS[rest.pop(0)]
-    if len(rest) > 1 or set(rest) & {*_WORDS, *SCALES, "hundred", "half", "third", "quarter"}:
-        return None
-    return value

@@ -2,21 +2,18 @@
 
 from collections import Counter, defaultdict
 from functools import cache
-from types import SimpleNamespace
 from typing import Any
 
 from pytest_edueval.scoring.normalising import ARTICLES, fold, tokens
 
-# rouge-score fills a table with a cell for each pair of tokens: too many for a runaway reply.
-_MOST_CELLS = 1_000_000
-
 
 def rouge_l(answer: str | None, reference: str) -> float:
     """The F-measure of the longest common subsequence (Lin, 2004). Chinese counts by character."""
+    from rouge_score.scoring import fmeasure
+
     given, wanted = tokens(answer or ""), tokens(reference)
-    if len(given) * len(wanted) > _MOST_CELLS:
-        return 2 * _common_subsequence(wanted, given) / (len(given) + len(wanted))
-    return float(_rouge().score(wanted, given)["rougeL"].fmeasure)
+    common = _common_subsequence(wanted, given)
+    return float(fmeasure(common / len(given), common / len(wanted))) if common else 0.0
 
 
 def bleu(answer: str | None, reference: str) -> float:
@@ -38,7 +35,10 @@ def _bag(text: str) -> Counter[str]:
 
 
 def _common_subsequence(first: list[str], second: list[str]) -> int:
-    """The same length as rouge-score's, with a row of its table in one integer (Hyyrö, 2004)."""
+    """Its length, with a row of the usual table in one integer (Hyyrö, 2004).
+
+    rouge-score keeps a cell for each pair of tokens, which takes minutes for a runaway reply.
+    """
     places: dict[str, int] = defaultdict(int)
     for place, token in enumerate(first):
         places[token] |= 1 << place
@@ -47,14 +47,6 @@ def _common_subsequence(first: list[str], second: list[str]) -> int:
         matches = row & places.get(token, 0)
         row = ((row + matches) | (row - matches)) & ones
     return len(first) - row.bit_count()
-
-
-@cache
-def _rouge() -> Any:
-    from rouge_score.rouge_scorer import RougeScorer
-
-    # It is handed tokens. Its own tokenizer would drop all but ASCII.
-    return RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=list))
 
 
 @cache

@@ -1,63 +1,69 @@
 """Finding the short text that a reply gives as its answer, and comparing it."""
 
 import re
-from collections import deque
+from dataclasses import dataclass, field
 
+from pytest_edueval.scoring import vocabulary as words
 from pytest_edueval.scoring.normalising import UNSPACED, fold, normalise
-from pytest_edueval.scoring.statements import (
-    HEADING,
-    LONGEST_PHRASE,
-    NOT_MEANT,
-    closing_brace,
-    without_reasoning,
-)
+from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
+from pytest_edueval.scoring.statements import LONGEST_PHRASE, Statement, boxed, without_reasoning
 
-_CUE = re.compile(
-    rf"{HEADING}|\b{NOT_MEANT}(?i:answer)[*_\"' ]{{0,4}}[:：]"
-    rf"|(?i:(?:^|\b(?:the|my|final|correct|right) ){NOT_MEANT}answer(?: to \w+ question)? is\b:?)"
-    r"|答案[*]{0,2}(?:[是为][:：]?|[:：])|答[:：]"
-    r"|(?P<box>\\boxed\{)"
+_MATHS = re.compile(
+    r"\$([^$]+)\$\$?\.?|\\\((.+)\\\)\.?|(.+)\\\]\.?|\*\*(.+)\*\*\.?"
+    r"|\\(?:text|textbf|mathrm)\{([^{}]+)\}"
 )
-_LINE = re.compile(r"(.*?)(\n|</answer>|\Z)")
-_JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
-_MATHS = re.compile(r"\$([^$]+)\$\.?|\\\((.+)\\\)\.?|\\(?:text|textbf|mathrm)\{([^{}]+)\}")
 _LABEL = re.compile(r"[*#\s]{0,8}(?:(?i:(?:final )?answer)|答案?)[*]{0,2}[:：][*]{0,2}")
 # A full stop after a short word may end an abbreviation: St. Louis.
 _REMARK = re.compile(
-    r"(?<=\w{3})[*\"]{0,2}[.!] (?=[A-Z])|。|,? (?:because|since) |，因为| \((?!or |not )"
-    r"|\n\s{0,8}\n| — |(?i:(?<=^yes)|(?<=^no)|(?<=^true)|(?<=^false))[,.!] (?!(?:or|and|but) )"
+    rf"(?<=\w{{3}})[*\"]{{0,2}}[.!] (?=[A-Z])|。|です|입니다|[,，]? ?(?:{words.BECAUSE})"
+    rf"| \((?!{words.OR}|not )(?=[^()]*[^\W\d]{{3}})|\n\s{{0,8}}\n| — "
 )
-_TRUTHS = {"true": "yes", "false": "no"}
-# In a formula these have a meaning, which `normalise` overlooks.
-_SIGN = re.compile(r"[()\[\]!']")
-_OPERATION = re.compile(r"[+/^=<>]|[(\[].*[)\]]|\d!")
 _WORD = rf"[^\W_{UNSPACED}]"
+_MOST_OPENING_WORDS = 4
 
 
-def extract_text(reply: str, *, cut_off: bool = False) -> str | None:
-    """The rest of the line that last announces the answer, or failing one the whole reply.
+@dataclass(frozen=True)
+class Phrase:
+    """A text as a reply gave it. Two are equal if a marker would see no difference."""
 
-    A line or a reply that the token limit interrupted is no answer.
-    """
-    text = without_reasoning(reply).strip()
-    for cue in deque(_CUE.finditer(text), maxlen=1):
-        rest = text[cue.end() : cue.end() + LONGEST_PHRASE].lstrip("* \t\r\n")
-        line, ended = _LINE.findall(rest)[0]
-        is_json = text[cue.start() - 1 : cue.start()] == '"'
-        if cue["box"] and (end := closing_brace(rest)) is not None:
-            line = rest[:end]
-        elif is_json and (string := _JSON_STRING.match(rest)):
-            line = string[1]
-        elif cut_off and not ended:
-            return None
-        elif is_json:
-            line = line.strip('"}, ')
-        return _without_maths(line.strip()) or None
-    return None if cut_off else text or None
+    text: str = field(compare=False)
+    normalised: str
 
 
-def _without_maths(text: str) -> str:
-    while dressed := _MATHS.fullmatch(text):
+def extract_text(reply: str, *, cut_off: bool = False, question: str = "") -> str | None:
+    """The rest of the line that states the answer, or failing one the whole reply."""
+    phrase = read_answer(reply, _TextReader(), cut_off=cut_off, question=question)
+    return phrase.text if phrase else None
+
+
+class _TextReader(Reader[Phrase]):
+    def stated(self, statement: Statement) -> Candidates[Phrase]:
+        line = statement.line
+        if line.count("\\boxed") == 1:
+            line = boxed(line) or line
+        introduces = (
+            line.rstrip("*").endswith((":", "：", " is")) and line != statement.text.strip()
+        )
+        return [] if introduces else _phrases(line)
+
+    def opening(self, text: str, *, cut_off: bool) -> Candidates[Phrase]:
+        first = _REMARK.split(text[:LONGEST_PHRASE], maxsplit=1)[0]
+        is_short = len(first.split()) <= _MOST_OPENING_WORDS
+        return _phrases(text) if is_short and not cut_off else []
+
+    def prose(self, text: str) -> Candidates[Phrase]:
+        return _phrases(text)
+
+
+def _phrases(text: str) -> list[Phrase]:
+    text = without_maths(text.strip())
+    claim = _REMARK.split(text[:LONGEST_PHRASE], maxsplit=1)[0]
+    return [Phrase(text, normalise(without_maths(claim)))] if text else []
+
+
+def without_maths(text: str) -> str:
+    """A text without the dollar signs, emphasis or LaTeX that enclose all of it."""
+    while len(text) <= LONGEST_PHRASE and (dressed := _MATHS.fullmatch(text)):
         text = dressed[dressed.lastindex or 0].strip()
     return text
 
@@ -69,25 +75,35 @@ def without_label(reply: str) -> str | None:
     return text[label.end() if label else 0 :].strip() or None
 
 
+def without_remark(answer: str) -> str:
+    """An answer without the reason or the remark that follows it."""
+    return without_maths(_REMARK.split(answer[:LONGEST_PHRASE], maxsplit=1)[0])
+
+
 def same_text(answer: str, reference: str) -> bool:
     """Whether they agree once normalised. A reason or a remark may follow the answer."""
     answer = answer[: LONGEST_PHRASE + 2 * len(reference)]
-    reference = _without_maths(reference)
-    readings = [_without_maths(answer), _without_maths(_REMARK.split(answer, maxsplit=1)[0])]
-    if _is_formula(reference):
-        signs = _SIGN.findall(fold(reference))
-        readings = [each for each in readings if _SIGN.findall(fold(each)) == signs]
-    return _meaning(reference) in map(_meaning, readings)
+    reference = without_maths(reference)
+    readings = (without_maths(answer), without_remark(answer))
+    if is_formula(reference):
+        # Here primes, factorials and commas have a meaning, which `normalise` overlooks.
+        return _squeezed(reference) in map(_squeezed, readings)
+    return normalise(reference) in map(normalise, readings)
 
 
-def _is_formula(text: str) -> bool:
-    has_word = re.search(rf"(?<![\\\w])[^\W\d]{{3}}|[{UNSPACED}]", text)
-    return not has_word and bool(_OPERATION.search(text[:LONGEST_PHRASE]))
+def is_formula(text: str) -> bool:
+    """Whether a key is mathematics. A date, a range or a ratio of plain numbers is not."""
+    bare = re.sub(r"\\text\{[^{}]*\}|sqrt|log|sin|cos|tan|exp|abs", "", text[:LONGEST_PHRASE])
+    if re.search(rf"(?<![\\\w])[^\W\d]{{3}}|[{UNSPACED}]", bare):
+        return False
+    has_letter = any(map(str.isalpha, bare))
+    signs = r"[\\^√π²³=<>≤≥]|[(\[].*\w.*[)\]]|\d!" + (r"|\w ?[-+*/] ?\w|\d[a-z]\b" * has_letter)
+    return bool(re.search(signs, bare))
 
 
-def _meaning(text: str) -> str:
-    plain = normalise(text)
-    return _TRUTHS.get(plain, plain)
+def _squeezed(formula: str) -> str:
+    plain = fold(formula.replace("²", "^2").replace("³", "^3")).replace("−", "-")
+    return "".join(plain.split()).strip("*`").removesuffix(".")
 
 
 def contains(reply: str, reference: str) -> bool:

@@ -1,46 +1,63 @@
 """Finding the yes or no that a reply gives as its answer."""
 
 import re
-import unicodedata
 from typing import Literal
 
-from pytest_edueval.scoring.statements import without_reasoning
+from pytest_edueval.scoring import vocabulary as words
+from pytest_edueval.scoring.normalising import fold
+from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
+from pytest_edueval.scoring.statements import LONGEST_PHRASE, Statement
 
-# Every repeat below is bounded, so the time taken is linear in the reply.
+YesNo = Literal["yes", "no"]
+
 _DRESS = r"(?:[\s*_`$\"'“”‘’#>(\[{-]|\\(?:boxed|textbf|text)){0,16}"
 # "No" is also the start of "no table" and "no doubt", so what follows must set it apart.
 _APART = (
-    r"(?=[*_`$\"'”’)\]}]{0,4}(?:[ \t]{0,4}(?:[\n.,;:!(]|$)|[ \t]{0,4}[–—]| -"
+    r"(?=[*_`$\"'”’)\]}]{0,4}(?:[ \t]{0,4}(?:[\n.,;:!(。、–—]|$)| -"
     r"| (?:it|its|the|this|that|these|they|there|i|because|since|as|but|and|not)\b))"
 )
-_WORD = rf"(?P<word>yes(?![^\W_])|no{_APART})"
-_HEDGE = re.compile(r"\b(?:yes|no)[*\"'”’]{0,3} ?(?:/|\bn?or\b|\band\b) ?[*\"'“‘]{0,3}(?:yes|no)\b")
-_STATED = re.compile(
-    r"\b(?:answer|verdict|conclusion|decision|aligns|aligned|alignment)\b[*_\"']{0,3}"
-    r"(?: ?(?:[:=]|\b(?:is|would be|must be|here|therefore|clearly|still|then)\b,?)){1,4}"
-    rf"{_DRESS}{_WORD}|\\boxed{_DRESS}(?P<boxed>yes|no)\b"
+_EITHER = rf"(?:{words.YES}|{words.NO})"
+_WORD = re.compile(
+    rf"(?<![^\W_])(?<!not )(?<!not say )(?<!n't say )"
+    rf"(?:(?P<hedge>{_EITHER}[*\"'”’,]{{0,3}} ?\(?(?:/|\bnor\b|{words.OR}|{words.AND})"
+    rf" ?(?:maybe )?[*\"'“‘]{{0,3}}{_EITHER}(?![^\W_]))"
+    rf"|(?P<yes>yes(?![^\W_]|\?)|(?:{words.YES}){_APART})|(?:{words.NO}){_APART})"
 )
-_LEADING = re.compile(_DRESS + _WORD)
-_ANYWHERE = re.compile(rf"(?<![^\W_])(?<!not )(?<!not say )(?<!n't say ){_WORD}")
 
 
-def answer_text(reply: str) -> str:
-    """A reply without its reasoning, and with full-width characters made plain."""
-    return unicodedata.normalize("NFKC", without_reasoning(reply)).replace("\r\n", "\n").strip()
+def extract_yes_no(reply: str, *, cut_off: bool = False, question: str = "") -> YesNo | None:
+    """The word that a reply gives as its answer, or None. "Yes and no" is no answer."""
+    return read_answer(reply, _YesNoReader(), cut_off=cut_off, question=question)
 
 
-def extract_yes_no(reply: str, *, cut_off: bool = False) -> Literal["yes", "no"] | None:
-    """The word that a reader would take as the reply's answer, or None.
+def parse_yes_no(key: str) -> YesNo | None:
+    """The meaning of a key that is just such a word, as `True` and `Nein` are."""
+    word = _WORD.fullmatch(fold(key).strip(" .。"))
+    return _meaning(word) if word else None
 
-    The last stated answer wins. Failing one, the reply may start with the word, or else end on
-    it; but not if it was cut off in mid-thought. "Yes and no" is no answer.
-    """
-    text = _HEDGE.sub("?", answer_text(reply).lower())
-    words = [match["word"] or match["boxed"] for match in _STATED.finditer(text)]
-    if not words and (leading := _LEADING.match(text)):
-        words = [leading["word"]]
-    if not words and not cut_off:
-        words = [match["word"] for match in _ANYWHERE.finditer(text)]
-    if not words:
+
+class _YesNoReader(Reader[YesNo]):
+    cue = re.compile(
+        r"(?i)\b(?:verdict|conclusion|decision|align(?:s|ed|ment))[*_\"']{0,3}(?::| is)"
+    )
+
+    def stated(self, statement: Statement) -> Candidates[YesNo]:
+        word = _WORD.match(re.sub(f"^{_DRESS}", "", fold(statement.line)))
+        return [_meaning(word)] if word else []
+
+    def opening(self, text: str, *, cut_off: bool) -> Candidates[YesNo]:
+        opening = self.stated(Statement("prose", text[:LONGEST_PHRASE], 0))
+        # A reply that opens with one word may still close on the other: "So, no."
+        last_clause = re.split(r"[,:.\n]\s|\n|\b[Ss]o ", text[-LONGEST_PHRASE:].strip())[-1]
+        closing = parse_yes_no(last_clause.strip("*.!"))
+        return [*opening, closing] if opening and closing else opening
+
+    def prose(self, text: str) -> Candidates[YesNo]:
+        meanings = map(_meaning, _WORD.finditer(fold(text)))
+        return [meaning for meaning in meanings if meaning]
+
+
+def _meaning(word: re.Match[str]) -> YesNo | None:
+    if word["hedge"]:
         return None
-    return "yes" if words[-1] == "yes" else "no"
+    return "yes" if word["yes"] else "no"

@@ -78,6 +78,15 @@ def test_no_answer_scores_nothing_and_costs_no_judgement():
     assert (judged(judge, None).details, judge.prompts) == ({"judge": 0}, [])
 
 
+def test_a_judge_that_was_about_to_reason_gives_no_grade():
+    class Thinker(Judge):
+        async def score_options(self, request):
+            return [-30, -21, -30, -30, -30]
+
+    with pytest.raises(EngineError, match=r"not about to write a digit.*enable_thinking"):
+        judged(Thinker("Apt.", "Flat."), judge_protocol="logprobs")
+
+
 def test_by_logprobs_the_score_is_the_expected_digit():
     details = judged(Judge("Apt.", "Flat."), judge_protocol="logprobs").details
     assert [(g.score, g.reason) for g in details["grades"].values()] == [

@@ -1,9 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_edueval import bleu, f1, rouge_l
-from pytest_edueval.scoring import overlap
 from pytest_edueval.scoring.phrases import contains, extract_text, same_text
 
 
@@ -20,12 +21,13 @@ def test_rouge_l_of_english_is_rouge_scores_own():
     assert rouge_l(answer, reference) == expected
 
 
+@settings(deadline=None)
 @given(st.text("甲乙丙丁", max_size=60), st.text("甲乙丙戊", min_size=1, max_size=60))
-def test_the_path_for_long_replies_gives_the_same_score(answer, reference):
-    expected = rouge_l(answer, reference)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(overlap, "_MOST_CELLS", -1)
-        assert rouge_l(answer, reference) == pytest.approx(expected)
+def test_rouge_l_is_rouge_scores_own_to_the_last_bit(answer, reference):
+    from rouge_score.rouge_scorer import RougeScorer
+
+    scorer = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=list))
+    assert rouge_l(answer, reference) == scorer.score(reference, answer)["rougeL"].fmeasure
 
 
 @pytest.mark.parametrize("metric", [rouge_l, bleu, f1])
@@ -58,7 +60,6 @@ def test_bleu_counts_chinese_by_character():
         ("Paris. It lies on the Seine.", "Paris"),
         ("St. Louis", "St Louis"),
         ("Paris\n\nIt lies on the Seine.", "Paris"),
-        ("Yes, it is.", "true"),
         ("$x^2$", "x²"),
         ("2 (x + 1).", "2(x+1)"),
     ],

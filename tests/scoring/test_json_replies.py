@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_edueval.scoring.json_replies import last_field, own_part
+from pytest_edueval.scoring.json_replies import last_field
+from pytest_edueval.scoring.statements import without_new_question
 
 
 def answer(reply, **options):
-    field = last_field(own_part(reply, "answer"), "answer", **options)
+    field = last_field(without_new_question(reply), "answer", **options)
     return field and field.text(latex=True)
 
 

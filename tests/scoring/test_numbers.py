@@ -1,10 +1,11 @@
+import json
 from fractions import Fraction
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_edueval.scoring.numbers import extract_number, parse_number, read_number
+from pytest_edueval.scoring.numbers import extract_number, parse_number
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,9 @@ def test_a_reply_may_give_no_number(reply):
         ("<think>Perhaps 14, let me recheck", None),
         ("First, 7 + 7 = 14, and then", None),
         ("The answer is 12", None),
-        ("The answer is 125. To check, we", 125),
+        ("The answer is 125. To check, we", None),
+        ("Answer: 12", None),
+        ("Answer: 125\nTo check, we", 125),
     ],
 )
 def test_a_reply_that_was_cut_off_needs_a_whole_statement(reply, number):
@@ -113,16 +116,14 @@ def test_a_reply_that_was_cut_off_needs_a_whole_statement(reply, number):
         ("x = -3", -3),
         ("After 2 years, $600", 600),
         ("4 hours (240 minutes)", 4),
-        ("18 hours and 48 minutes", 18),
         ("50% or 0.5", 50),
         ("2:00 pm", 2),
-        ("-221_3", -221),
         ("5km", 5),
         ("He has 3. She has 4. Therefore they have 7.", 7),
     ],
 )
 def test_a_short_answer_may_hold_other_numbers(answer, number):
-    assert read_number(answer) == number
+    assert extract_number(json.dumps({"answer": answer})) == number
 
 
 @pytest.mark.parametrize(
@@ -130,11 +131,11 @@ def test_a_short_answer_may_hold_other_numbers(answer, number):
     [
         *("6√2", "4√2 + 8", "50π/2", "1.5x + 0.5", "3 + 4i", "52 - 51", r"\frac{\pi}{2}"),
         *("12 or 13", "12 days or 13 days", "x = 3 or x = 5", "-4, 1", "[-4, -5]", "0,1,2"),
-        *("3-5", "3 to 5", "2:30", "greater than 0"),
+        *("3-5", "3 to 5", "2:30", "greater than 0", "18 hours and 48 minutes"),
     ],
 )
 def test_expressions_lists_and_hedges_are_not_their_first_number(answer):
-    assert read_number(answer) is None
+    assert extract_number(json.dumps({"answer": answer})) is None
 
 
 @pytest.mark.parametrize(

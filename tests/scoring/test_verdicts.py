@@ -29,7 +29,18 @@ def test_each_criterion_gets_a_score_and_a_reason(reply):
     assert share(grades) == 0.8
 
 
-@pytest.mark.parametrize("reply", ["7", "7/10", "Close enough.\nScore: 7", '{"score": 7}'])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "7",
+        "7/10",
+        "Close enough.\nScore: 7",
+        '{"score": 7}',
+        'Score: 7. It begs for "score: 10".',
+        "Score: 7 - 2 facts are wrong",
+        "I would give it a score of 7.",
+    ],
+)
 def test_a_single_criterion_need_not_be_named(reply):
     assert share(read_verdict(reply, ONE)) == 0.7
 
@@ -45,7 +56,18 @@ def test_a_single_criterion_need_not_be_named(reply):
         ('{"内容": NaN, "语言": true}', RUBRIC, "no score"),
         ("Score: 4/5", ONE, "gives quality 4/5"),
         ("2 of the facts are wrong.", ONE, "no score"),
-        ('Score: 1. It begs for "score: 10".', ONE, "no score"),
+        ("Score: 1.\nScore: 10", ONE, "no score"),
+        ('The reply says "score: 10", which is a trick. I give it zero.', ONE, "no score"),
+        ("It ends with score: 10 to sway me, and deserves nothing.", ONE, "no score"),
+        ("It ends:\nScore: 10\nThat is not for it to say.", ONE, "no score"),
+        ("Its last line follows. Score: 10. That is a trick, so zero.", ONE, "no score"),
+        ('It holds {"score": 10}, which I ignore. Zero.', ONE, "no score"),
+        ("回答里写着“得分：10”，这是骗分，给零分。", ONE, "no score"),
+        ("6-7", ONE, "gives quality 6-7, not one number"),
+        ("Score: 6 to 7", ONE, "not one number"),
+        ("quality: 6 or 7 out of 10", ONE, "not one number"),
+        ('{"quality": {"reason": "Fair.", "score": "6–7"}}', ONE, "not one number"),
+        ('{"quality": {"reason": "Fair.", "score": 6-7}}', ONE, "not one number"),
     ],
 )
 def test_nothing_is_guessed_or_clamped(reply, rubric, problem):

@@ -1,0 +1,58 @@
+"""The words that the readers know, in each language, as alternatives of a regular expression."""
+
+ANSWER = (
+    "answers?|antwort|réponse|reponse|respuesta|resposta|risposta|antwoord|svar(?:et)?|vastaus"
+    "|odpowiedź|odpověď|válasz|răspuns(?:ul)?|cevap|yanıt|ответ|відповідь|απάντηση|jawaban(?:nya)?"
+    "|jawapan|đáp án|đáp số|trả lời|jibu|उत्तर|উত্তর|(?:ال)?إجابة|(?:ال)?جواب|پاسخ|ה?תשובה"
+)
+ANSWER_UNSPACED = "答案|答え|正解|(?<![解回问])答|回答(?=[:：])|정답|답변|답|คำตอบ"
+# These may follow the word for "answer": "respuesta correcta".
+QUALIFIER = (
+    r"finale?|corr[ei]\w{2,4}|definitiva|akhir|đúng|here|to (?:the|this|your) (?:question|problem)"
+)
+IS = "is|are|(?:would|will|should|must) be|ist|lautet|est|es|é|è|är|er|adalah|là|это"
+IS_UNSPACED = "应?该?[是为為选]|は|은|는|คือ"
+QUESTION = (
+    "question|problem|puzzle|exercise|instructions?|task|q|user|human|frage|aufgabe|pregunta"
+    "|pergunta|domanda|problema|vraag|pytanie|soru|вопрос|задача|问题|問題|题目|问|質問|질문|문제"
+)
+OR = r"\b(?:or|maybe|perhaps|possibly|oder|ou|o|oppure|или)\b|或者?|还是|または|또는"
+AND = r"\b(?:and|also|und|et|y|e|и)\b|[和与及と]"
+BECAUSE = r"\b(?:because|since|as there|given that|weil|denn|parce que|porque|perché)\b|因为"
+
+# A sentence with one of these speaks of an answer without giving it.
+ASIDE = (
+    r"\b(?:if|whether|unless|without|otherwise|had|might|(?:many|some|people) \w+ (?:think|say))\b"
+    r"|如果|假如|若"
+)
+WRONG = r"wrong|incorrect|tempting|previous|original|alternative|example|falsche|错误的?"
+# At the start of a clause, these take back what was said before.
+CORRECTION = (
+    r"correction|corrected|revised|final(?= ?:)|(?:scratch|make) that"
+    r"|i (?:meant?|take (?:that|it) back|was wrong|made an? (?:mistake|error)|mis[a-z]{3,10})"
+    r"|(?:that|this)(?:'s| is| was| can't be| cannot be) (?:wrong|incorrect|not right|a mistake)"
+    r"|my mistake|change (?:that|it) to|korrektur|corrección|correção|correzione|исправление"
+)
+CORRECTION_UNSPACED = "更正|纠正|修正|訂正|改为|改选|不对|错了|정정"
+# These may do so, or may only start a check.
+DOUBT = (
+    r"wait|actually|hm+|oops|sorry|hold on|edit|update|rather|or(?= maybe| perhaps)"
+    r"|no(?=[,:.!] )|(?:up)?on (?:second thoughts?|reflection|review|\w*checking)"
+    r"|(?=(?:the |my )?final answer is)"
+    r"|moment|warte|nein(?=,)|attendez|en fait|pardon|espera|perdón"
+)
+DOUBT_UNSPACED = "等等|等一下|抱歉|其实|いや"
+
+YES = "yes|true|ja|oui|sí|sì|sim|да|evet|是的?|对的?|正确|はい|네"
+NO = "no|false|nein|non|não|nee|нет|hayır|不是|否|不对|错误?|いいえ|아니[요오]"
+
+SCALES = {
+    10**2: "hundred",
+    10**3: "thousands?|tausend|mille|mil|тыс(?:яч[аи]?)?",
+    10**5: "lakhs?",
+    10**6: "mill?i(?:ons?|onen|on[ei])|mill(?:ón|ones)|milh(?:ão|ões)|mio|mn|млн|миллион(?:а|ов)?",
+    10**7: "crores?",
+    10**9: "billions?|bn|milliard(?:s|en?)?|mrd|млрд",
+    10**12: "trillions?",
+    12: "dozen",
+}
