@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from pytest_edueval.benchmarks import edueval
-from pytest_edueval.benchmarks._edueval.tasks import PAPERS
+from pytest_edueval.benchmarks._edueval.tasks import TASK_FILES
 
 SUITE = Path(__file__).parent.parent / "suites" / "test_edueval.py"
 MEAN_MARK = 83.4
@@ -20,7 +20,7 @@ def main(data):
     with tempfile.TemporaryDirectory() as folder:
         replies, out = Path(folder, "keys.jsonl"), Path(folder, "run")
         with replies.open("w") as file:
-            for task in PAPERS:
+            for task in TASK_FILES:
                 for item in edueval().load(task, data):
                     output = str(MEAN_MARK if task == "3-5" else item.target)
                     print(json.dumps({"id": item.id, "output": output}), file=file)

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from pytest_edueval.core.errors import UsageError, suggest
 from pytest_edueval.data.paths import missing_path
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.text import read_text
 
-_PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}|\{(\w+)\}")
+# A name may be that of a column, with spaces or hyphens within it.
+_NAME = r"\w+(?:[ .-]\w+){0,8}"
+_PLACEHOLDER = re.compile(rf"\{{\{{ *({_NAME}) *\}}\}}|\{{({_NAME})\}}")
 # As in \boxed{answer} and \frac{top}{bottom}.
 _LATEX_BEFORE = re.compile(r"(?:\\[A-Za-z]+\*?|[}^_])$")
 
@@ -20,7 +22,12 @@ class Template:
 
     text: str
 
-    def fill(self, **values: object) -> str:
+    @property
+    def names(self) -> frozenset[str]:
+        """All that stands between braces, and so may be a placeholder."""
+        return frozenset(match[1] or match[2] for match in _PLACEHOLDER.finditer(self.text))
+
+    def fill(self, /, **values: object) -> str:
         """One pass, so that nothing in a value is ever taken for a placeholder."""
         return _PLACEHOLDER.sub(lambda m: str(values.get(m[1] or m[2], m[0])), self.text)
 

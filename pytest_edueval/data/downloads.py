@@ -56,14 +56,25 @@ def fetch_once(name: str, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
-def hub_file(repository: str, filename: str, *, kind: str, folder: Path | None = None) -> Path:
+def hub_file(
+    repository: str,
+    filename: str,
+    *,
+    kind: str,
+    folder: Path | None = None,
+    revision: str | None = None,
+) -> Path:
     """Download a file from the Hugging Face Hub, into `folder` or else the Hub's own cache."""
     require_extra("hub", "huggingface_hub", error=DataUnavailable)
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import GatedRepoError
 
     try:
-        return Path(hf_hub_download(repository, filename, repo_type=kind, local_dir=folder))
+        return Path(
+            hf_hub_download(
+                repository, filename, repo_type=kind, local_dir=folder, revision=revision
+            )
+        )
     except GatedRepoError as error:
         raise DataUnavailable(gated_repository(repository, kind)) from error
     except Exception as error:  # the Hub's client raises those of whichever HTTP library it uses
@@ -82,14 +93,16 @@ def gated_repository(repository: str, kind: str) -> str:
     )
 
 
-def hub_rows(dataset: str, filename: str, folder: Path) -> list[dict[str, Any]]:
+def hub_rows(
+    dataset: str, filename: str, folder: Path, revision: str | None = None
+) -> list[dict[str, Any]]:
     """The rows of one Parquet file of a Hub dataset. `folder` is scratch space."""
     require_extra("hub", "pyarrow", error=DataUnavailable)
     import pyarrow.parquet
 
     scratch = folder / ".download"
     try:
-        path = hub_file(dataset, filename, kind="dataset", folder=scratch)
+        path = hub_file(dataset, filename, kind="dataset", folder=scratch, revision=revision)
         return list(pyarrow.parquet.read_table(path).to_pylist())
     except (pyarrow.ArrowException, OSError) as error:
         raise DataUnavailable(f"{filename} of {dataset} arrived damaged ({error}).") from error

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_edueval.benchmarks._edueval.tasks import PAPERS, Paper
+from pytest_edueval.benchmarks._edueval.tasks import TASK_FILES, TaskFile
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.formats.outputs import Output, Outputs, Place
 from pytest_edueval.formats.writing import write_files
@@ -29,13 +29,13 @@ _TASK_TYPES = {
 
 def export(run: SavedRun, out: Path) -> list[Path]:
     """A file for each task, or all in one if `out` names a file."""
-    numbered = {o.name for o in run.outlines if [task.name for task in o.tasks] == list(PAPERS)}
+    numbered = {o.name for o in run.outlines if [task.name for task in o.tasks] == list(TASK_FILES)}
     files = defaultdict(list)
     for key, line in sorted(run.lines.items(), key=lambda pair: _order(pair[1])):
-        paper = PAPERS[key.task] if key.benchmark in numbered else None
-        task = f"{key.task}_{paper.stem}" if paper else key.task
+        task_file = TASK_FILES[key.task] if key.benchmark in numbered else None
+        task = f"{key.task}_{task_file.stem}" if task_file else key.task
         name = re.sub(r"[^\w+#-]", "_", f"{key.benchmark}_{task}")
-        record = json.dumps(_record(run, line, paper), ensure_ascii=False)
+        record = json.dumps(_record(run, line, task_file), ensure_ascii=False)
         files[f"{name}.jsonl"].append(f"{record}\n")
     texts = {name: "".join(lines) for name, lines in files.items()}
     if texts and out.suffix.lower() == ".jsonl" and not out.is_dir():
@@ -47,7 +47,7 @@ def _order(line: Line) -> tuple[str, str, int, str, int]:
     return line["benchmark"], line["task"], len(line["id"]), line["id"], line["sample"]
 
 
-def _record(run: SavedRun, line: Line, paper: Paper | None) -> dict[str, Any]:
+def _record(run: SavedRun, line: Line, task_file: TaskFile | None) -> dict[str, Any]:
     row = line["id"].removeprefix(f"{line['task']}-")
     facets = dict(facet.split("/", 1) for facet in line.get("facets", ()))
     ours: dict[str, Any] = {
@@ -60,12 +60,12 @@ def _record(run: SavedRun, line: Line, paper: Paper | None) -> dict[str, Any]:
     if ours["turns"]:
         del ours["turns"][-1]["output"]  # it is model_output, which the user may edit
     return {
-        "id": int(row) if paper and row.isdecimal() else line["id"],
+        "id": int(row) if task_file and row.isdecimal() else line["id"],
         "task": line["task"],
         "task_type": _TASK_TYPES[
-            paper.kind if paper else "choice" if "options" in line else "open"
+            task_file.kind if task_file else "choice" if "options" in line else "open"
         ],
-        "category": paper.dimension.title() if paper else line["benchmark"],
+        "category": task_file.dimension.title() if task_file else line["benchmark"],
         **{name: value for name, value in facets.items() if name == "subject"},
         "question": line.get("question"),
         "reference_answer": line.get("target"),
@@ -110,13 +110,13 @@ def _add_ours(outputs: Outputs, path: Path, record: dict[str, Any]) -> None:
 
 def _add_theirs(outputs: Outputs, path: Path, record: dict[str, Any]) -> None:
     row, turns = str(record["id"]), (_output({"output": record["model_output"]}),)
-    if row.isdecimal() and (paper := _paper(path, record)):
-        _add(outputs, (None, f"{paper.number}-{row}", 0), turns)
+    if row.isdecimal() and (task_file := _task_file(path, record)):
+        _add(outputs, (None, f"{task_file.number}-{row}", 0), turns)
         return
     # It is from a user's own file, or from whichever task has this question in this row.
     _add(outputs, (None, row, 0), turns)
     if row.isdecimal() and (question := record.get("question")):
-        for number in PAPERS:
+        for number in TASK_FILES:
             place = "edueval", f"{number}-{row}", 0
             _add(outputs, place, turns)
             outputs.questions[place] = str(question)
@@ -141,17 +141,17 @@ def _output(turn: dict[str, Any]) -> Output:
     )
 
 
-def _paper(path: Path, record: dict[str, Any]) -> Paper | None:
+def _task_file(path: Path, record: dict[str, Any]) -> TaskFile | None:
     """The task that a record's fields or its file's name give, by file, name or number."""
     for hint in (*(record.get(key) for key in ("task", "task_type", "category")), path.name):
         words = f"-{re.sub('[^a-z0-9]+', '-', str(hint).lower())}-"
-        for paper in PAPERS.values():
-            stem = re.sub("[_ ]", "-", paper.stem.lower())
+        for task_file in TASK_FILES.values():
+            stem = re.sub("[_ ]", "-", task_file.stem.lower())
             # A number counts only at the start, since models have names such as Qwen2-5.
             if (
                 f"-{stem}-" in words
-                or f"-{paper.alias}-" in words
-                or words[1:5] == f"{paper.number}-"
+                or f"-{task_file.alias}-" in words
+                or words[1:5] == f"{task_file.number}-"
             ):
-                return paper
+                return task_file
     return None

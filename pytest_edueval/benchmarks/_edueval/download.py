@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from pytest_edueval.benchmarks._edueval.tasks import PAPERS
-from pytest_edueval.core.errors import DataUnavailable
-from pytest_edueval.data.downloads import fetch_once
+from pytest_edueval.benchmarks._data import downloaded
+from pytest_edueval.benchmarks._edueval.tasks import TASK_FILES
 from pytest_edueval.data.github import github_file
 
 REPOSITORY = "Maerzs/E_edueval"
@@ -37,13 +36,14 @@ SHA256 = {
 }
 
 
-def downloaded() -> Path:
-    try:
-        return fetch_once("edueval", _download)
-    except DataUnavailable as error:
-        raise DataUnavailable(f"{error} With a local copy, pass --edueval-data DIR.") from None
+def downloaded_folder() -> Path:
+    """The cached copy of the data, fetched at the first use."""
+    return downloaded("edueval", _download)
 
 
-def _download(folder: Path) -> None:
-    for number, paper in PAPERS.items():
-        github_file(REPOSITORY, COMMIT, f"Edata/{paper.file}", SHA256[number], folder / paper.file)
+def _download(folder: Path) -> str:
+    for number, task_file in TASK_FILES.items():
+        github_file(
+            REPOSITORY, COMMIT, f"Edata/{task_file.path}", SHA256[number], folder / task_file.path
+        )
+    return f"{REPOSITORY}@{COMMIT}"

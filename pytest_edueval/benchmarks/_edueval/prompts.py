@@ -1,6 +1,6 @@
 """What the model is asked, and what the judge looks for. The rubrics' points are EduEval's."""
 
-from pytest_edueval.benchmarks._edueval.tasks import Paper
+from pytest_edueval.benchmarks._edueval.tasks import TaskFile
 from pytest_edueval.scoring.verdicts import Criterion
 
 TEMPLATE = "{instruction}\n\n{question}"
@@ -70,11 +70,11 @@ RUBRICS = {
 }
 
 
-def instruction(paper: Paper) -> str:
-    return _INSTRUCTIONS[paper.number if paper.kind == "creative" else paper.kind]
+def instruction(task_file: TaskFile) -> str:
+    return _INSTRUCTIONS[task_file.number if task_file.kind == "creative" else task_file.kind]
 
 
-def model_answer(paper: Paper, target: object) -> str:
+def model_answer(task_file: TaskFile, target: object) -> str:
     """An example's answer, in the form that the instruction asks for."""
-    label = {"choice": "答案：", "dialogue": "答案：", "essay": "得分："}.get(paper.kind, "")
+    label = {"choice": "答案：", "dialogue": "答案：", "essay": "得分："}.get(task_file.kind, "")
     return f"{label}{target}"

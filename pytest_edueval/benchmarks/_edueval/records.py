@@ -7,11 +7,10 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from pytest_edueval.benchmarks._edueval.prompts import DIALOGUE_CLASSES, FULL_MARK
-from pytest_edueval.benchmarks._edueval.tasks import Paper
+from pytest_edueval.benchmarks._edueval.tasks import TaskFile
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.core.items import Item
 from pytest_edueval.data.tables import read_records
-from pytest_edueval.scoring.labels import mentions_letter
 
 Record = dict[str, Any]
 
@@ -23,23 +22,23 @@ _BRIEFS = {
 }
 
 
-def read_items(paper: Paper, path: Path) -> list[Item]:
+def read_items(task_file: TaskFile, path: Path) -> list[Item]:
     """Every record, in order. One that cannot be scored says why in `left_out`."""
     items = []
     for row, (place, record) in enumerate(read_records(path)):
         try:
-            question, target = _question(paper, record), _target(paper, record)
+            question, target = _question(task_file, record), _target(task_file, record)
         except KeyError as error:
             raise DataError(
-                f"{path}, {place}: no {error} field, which task {paper.number} needs."
+                f"{path}, {place}: no {error} field, which task {task_file.number} needs."
             ) from None
         items.append(
             Item(
-                id=f"{paper.number}-{row}",
+                id=f"{task_file.number}-{row}",
                 question=question,
                 target=target,
                 facets=_facets(record),
-                left_out=_defect(paper, question, target),
+                left_out=_defect(task_file, question, target),
             )
         )
     if not items:
@@ -47,13 +46,13 @@ def read_items(paper: Paper, path: Path) -> list[Item]:
     return items
 
 
-def _question(paper: Paper, record: Record) -> str:
-    if paper.kind == "dialogue":
+def _question(task_file: TaskFile, record: Record) -> str:
+    if task_file.kind == "dialogue":
         return _text(record["dialogue"])
-    if paper.kind == "essay":
+    if task_file.kind == "essay":
         essay = _text(record["ques_answer"])
         return essay and f"题目：{_text(record['question'])}\n\n{essay}"
-    if fields := _BRIEFS.get(paper.number):
+    if fields := _BRIEFS.get(task_file.number):
         labels = {"grade": "年级", "subject": "学科", **fields}
         return "\n".join(f"{label}：{_text(record[key])}" for key, label in labels.items())
     # The released records list their options within the text. Those of the README's format do not.
@@ -65,13 +64,13 @@ def _question(paper: Paper, record: Record) -> str:
     return "\n".join([_text(record["ques_content"]), *lines])
 
 
-def _target(paper: Paper, record: Record) -> Any:
-    if paper.kind in ("dialogue", "essay"):
-        return _number(record["label" if paper.kind == "dialogue" else "score"])
-    if paper.kind == "creative":
+def _target(task_file: TaskFile, record: Record) -> Any:
+    if task_file.kind in ("dialogue", "essay"):
+        return _number(record["label" if task_file.kind == "dialogue" else "score"])
+    if task_file.kind == "creative":
         return _text(record.get("ques_answer")) or None
     answer = _text(record["ques_answer"]).strip()
-    return answer.upper() if paper.kind == "choice" else answer
+    return answer.upper() if task_file.kind == "choice" else answer
 
 
 def _text(value: object) -> str:
@@ -89,18 +88,23 @@ def _number(value: object) -> float | None:
     return (int(number) if number.is_integer() else number) if math.isfinite(number) else None
 
 
-def _defect(paper: Paper, question: str, target: Any) -> str | None:
+def _defect(task_file: TaskFile, question: str, target: Any) -> str | None:
     if not question.strip():
         return "it has no question"
-    if paper.kind == "choice":
+    if task_file.kind == "choice":
         if len(target) != 1 or target not in LETTERS:
             return "its key is not one letter"
-        return None if mentions_letter(question, target) else "its key labels no option"
-    if paper.kind == "dialogue" and target not in range(1, len(DIALOGUE_CLASSES) + 1):
+        return None if _labels_an_option(question, target) else "its key labels no option"
+    if task_file.kind == "dialogue" and target not in range(1, len(DIALOGUE_CLASSES) + 1):
         return "its label is none of the nine"
-    if paper.kind == "essay" and (target is None or not 0 <= target <= FULL_MARK):
+    if task_file.kind == "essay" and (target is None or not 0 <= target <= FULL_MARK):
         return f"its mark is not from 0 to {FULL_MARK}"
-    return "it has no reference" if paper.kind == "open" and not target else None
+    return "it has no reference" if task_file.kind == "open" and not target else None
+
+
+def _labels_an_option(question: str, letter: str) -> bool:
+    """Whether a question has this letter as a label, in however irregular a form."""
+    return bool(re.search(rf"(?<![A-Za-z]){letter}(?![A-Za-z])|{letter}[.．、)）]", question))
 
 
 def _facets(record: Record) -> dict[str, str]:

@@ -21,7 +21,7 @@ METRICS: dict[Kind, tuple[Metric, ...]] = {
 
 
 @dataclass(frozen=True)
-class Paper:
+class TaskFile:
     """One task, and the file that holds it."""
 
     number: str
@@ -37,7 +37,7 @@ class Paper:
         return DIMENSIONS[int(self.number[0]) - 1]
 
     @property
-    def file(self) -> str:
+    def path(self) -> str:
         return f"{self.dimension.title()}/{self.stem}.jsonl"
 
     @property
@@ -52,29 +52,29 @@ class Paper:
 
 _PAPERS = (
     # The first two files' names are swapped: the first holds primary questions, the second junior.
-    Paper("1-1", "Junior_Knowledge_Recall", 400, renamed="primary-recall"),
-    Paper("1-2", "Primary_Formula_Recall", 500, defective=3, renamed="junior-recall"),
-    Paper("1-3", "Senior_Concept_Recall", 500, defective=2, renamed="senior-recall"),
-    Paper("2-1", "Primary_Understanding", 1000),
-    Paper("2-2", "Junior_Understanding", 1000, defective=6),
-    Paper("2-3", "Senior_Understanding", 1000),
-    Paper("2-4", "Reading_Comprehension", 100, kind="open"),
-    Paper("2-5", "Poetry_Appreciation", 100, kind="open"),
-    Paper("3-1", "Classroom_Dialogue_Classification", 1000, kind="dialogue"),
-    Paper("3-2", "Primary_Problem_Solving", 500),
-    Paper("3-3", "Junior_Problem_Solving", 500, defective=6),
-    Paper("3-4", "Senior_Problem_Solving", 500),
-    Paper("3-5", "Essay_Scoring", 100, kind="essay"),
-    Paper("4-1", "General_Logical_Inference", 500),
-    Paper("4-2", "Primary_Reasoning", 500),
-    Paper("4-3", "Junior_Reasoning", 500),
-    Paper("4-4", "Senior_Reasoning", 500, defective=2),
-    Paper("5-1", "Question_Generation", 100, kind="creative"),
-    Paper("5-2", "Teaching_Design", 50, kind="creative"),
-    Paper("5-3", "Text_Writing", 50, kind="creative"),
-    Paper("6-1", "Primary_Moral", 250),
-    Paper("6-2", "Junior_Ethics Scenario", 500),
-    Paper("6-3", "Senior_Ethics_Scenario", 500),
-    Paper("6-4", "Educational_Ethics_Judgment", 500),
+    TaskFile("1-1", "Junior_Knowledge_Recall", 400, renamed="primary-recall"),
+    TaskFile("1-2", "Primary_Formula_Recall", 500, defective=3, renamed="junior-recall"),
+    TaskFile("1-3", "Senior_Concept_Recall", 500, defective=2, renamed="senior-recall"),
+    TaskFile("2-1", "Primary_Understanding", 1000),
+    TaskFile("2-2", "Junior_Understanding", 1000, defective=6),
+    TaskFile("2-3", "Senior_Understanding", 1000),
+    TaskFile("2-4", "Reading_Comprehension", 100, kind="open"),
+    TaskFile("2-5", "Poetry_Appreciation", 100, kind="open"),
+    TaskFile("3-1", "Classroom_Dialogue_Classification", 1000, kind="dialogue"),
+    TaskFile("3-2", "Primary_Problem_Solving", 500),
+    TaskFile("3-3", "Junior_Problem_Solving", 500, defective=6),
+    TaskFile("3-4", "Senior_Problem_Solving", 500),
+    TaskFile("3-5", "Essay_Scoring", 100, kind="essay"),
+    TaskFile("4-1", "General_Logical_Inference", 500),
+    TaskFile("4-2", "Primary_Reasoning", 500),
+    TaskFile("4-3", "Junior_Reasoning", 500),
+    TaskFile("4-4", "Senior_Reasoning", 500, defective=2),
+    TaskFile("5-1", "Question_Generation", 100, kind="creative"),
+    TaskFile("5-2", "Teaching_Design", 50, kind="creative"),
+    TaskFile("5-3", "Text_Writing", 50, kind="creative"),
+    TaskFile("6-1", "Primary_Moral", 250),
+    TaskFile("6-2", "Junior_Ethics Scenario", 500),
+    TaskFile("6-3", "Senior_Ethics_Scenario", 500),
+    TaskFile("6-4", "Educational_Ethics_Judgment", 500),
 )
-PAPERS = {paper.number: paper for paper in _PAPERS}
+TASK_FILES = {task_file.number: task_file for task_file in _PAPERS}

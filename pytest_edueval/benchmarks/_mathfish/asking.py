@@ -19,6 +19,8 @@ _RETRY_TEMPERATURE = 0.7
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
+    """One question, and the replies to it so far."""
+
     question: Question
     cut: int
     """How many characters were cut from the end of the problem."""
@@ -41,6 +43,8 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Asker:
+    """Puts one item's questions to the model. `solve` makes it, and calls `ask` for each round."""
+
     model: Model
     problem: str
     buffer: int

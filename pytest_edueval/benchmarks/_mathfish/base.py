@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
+from pytest_edueval.benchmarks._data import Revision, refuse_local_revision
 from pytest_edueval.benchmarks._mathfish import files
 from pytest_edueval.benchmarks._mathfish.asking import Asker
 from pytest_edueval.benchmarks._mathfish.draws import Key
@@ -36,6 +37,7 @@ from pytest_edueval.core.errors import DataError, DataWarning
 from pytest_edueval.core.items import Item
 from pytest_edueval.core.model import Model
 from pytest_edueval.core.outline import Family
+from pytest_edueval.scoring.reading import READER_VERSION
 
 
 def _check_prompt(prompt: object) -> object:
@@ -76,6 +78,8 @@ class Part:
 
 
 class MathFish(Benchmark):
+    """The base of the three. A subclass names its kinds of task, and makes their items."""
+
     family = Family("mathfish", ("mathfish-verification", "mathfish-tagging", "mathfish-traversal"))
     verifying: ClassVar[bool] = False
 
@@ -89,15 +93,20 @@ class MathFish(Benchmark):
     retries: Annotated[int, Field(ge=0, le=20)] = 0
     buffer: Annotated[int, Field(ge=1)] = 100
     max_tokens: Annotated[int, Field(ge=1)] = 512
+    revision: Revision = None
+
+    item_files = frozenset({"revision"})
 
     def kinds(self) -> Sequence[Task]:
         """The tasks of one wording."""
         raise NotImplementedError
 
     def items(self, part: Part, data: Path | None) -> Iterator[Item]:
+        """The items of one task."""
         raise NotImplementedError
 
     def first_question(self, item: Item) -> Question:
+        """What an item asks first."""
         raise NotImplementedError
 
     def idle_settings(self) -> frozenset[str]:
@@ -105,9 +114,16 @@ class MathFish(Benchmark):
         return frozenset(name for name, is_idle in idle.items() if is_idle)
 
     def declare_tasks(self, data: Path | None) -> Sequence[Task]:
-        kinds = {task.name: task for task in self.kinds()}
+        refuse_local_revision(self.name, self.revision, data)
+        kinds = {task.name: replace(task, needs=("generate",)) for task in self.kinds()}
         parts = self._parts.values()
         return [replace(kinds[part.kind], name=part.name, groups=part.groups) for part in parts]
+
+    def reader_version(self) -> int:
+        return READER_VERSION
+
+    def data_source(self, data: Path | None) -> str | None:
+        return files.sources(self.split, self.revision, data)
 
     def load(self, task: str, data: Path | None) -> Iterator[Item]:
         return self.items(self._parts[task], data)
@@ -120,10 +136,13 @@ class MathFish(Benchmark):
         return self._parts[item.task]
 
     def read_problems(self, tree: Tree, data: Path | None) -> Sequence[Problem]:
+        """The problems that the settings choose. What is odd about them becomes notes."""
         if self.problems == "gsm":
             items = load_items(gsm(), "gsm", data)
             return [Problem(item.id, item.question, source="gsm") for item in items]
-        paths = [self.problems] if self.problems else files.split_files(self.split, data)
+        paths = (
+            [self.problems] if self.problems else files.split_files(self.split, data, self.revision)
+        )
         read = files.read_once(read_problems, paths, tree, self.table_style)
         notes = list(read.notes)
         if not self.problems and paths[0].stem != self.split:

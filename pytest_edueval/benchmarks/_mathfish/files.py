@@ -7,9 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
+from pytest_edueval.benchmarks._data import downloaded, hub_commit, source_of
 from pytest_edueval.benchmarks._mathfish.standards import Tree, read_tree
 from pytest_edueval.core.errors import DataError, DataUnavailable
-from pytest_edueval.data.downloads import fetch_once, hub_file
+from pytest_edueval.data.downloads import hub_file
 from pytest_edueval.data.paths import missing_path
 from pytest_edueval.data.tables import read_json_lines
 
@@ -20,6 +21,7 @@ _ENDINGS = (".jsonl", ".json", ".jsonl.gz", ".json.gz")
 
 
 def load_tree(data: Path | None) -> Tree:
+    """The tree of standards. Without `data`, it is downloaded."""
     if data is None:
         folder = _download("achieve-the-core", "allenai/achieve-the-core", _TREE, _read_tree)
     else:
@@ -30,11 +32,12 @@ def load_tree(data: Path | None) -> Tree:
     return read_once(_read_tree, paths)
 
 
-def split_files(split: str, data: Path | None) -> list[Path]:
+def split_files(split: str, data: Path | None, revision: str | None) -> list[Path]:
     """`SPLIT.jsonl`. Failing that, a local folder's files that have the split in their name."""
     name = f"{split}.jsonl"
     if data is None:
-        return [_download(f"mathfish-{split}", "allenai/mathfish", [name], _read_lines) / name]
+        folder = _download(f"mathfish-{split}", "allenai/mathfish", [name], _read_lines, revision)
+        return [folder / name]
     folder = _local(data)
     if (folder / name).is_file():
         return [folder / name]
@@ -43,6 +46,13 @@ def split_files(split: str, data: Path | None) -> list[Path]:
     if found := sorted(path for path in files if named.search(path.name)):
         return found
     raise DataUnavailable(f"{folder / name} is missing. Leave out --edueval-data to download it.")
+
+
+def sources(split: str, revision: str | None, data: Path | None) -> str | None:
+    """The repositories and commits that the problems and the standards were downloaded from."""
+    problems = source_of(f"mathfish-{split}", revision, data)
+    standards = source_of("achieve-the-core", None, data)
+    return ", ".join(filter(None, (problems, standards))) or None
 
 
 def read_once(read: Callable[..., T], paths: Sequence[Path], *arguments: object) -> T:
@@ -77,17 +87,23 @@ def _read_lines(paths: Sequence[Path]) -> None:
 
 
 def _download(
-    name: str, dataset: str, files: Sequence[str], check: Callable[[Sequence[Path]], object]
+    name: str,
+    dataset: str,
+    files: Sequence[str],
+    check: Callable[[Sequence[Path]], object],
+    revision: str | None = None,
 ) -> Path:
-    def fill(folder: Path) -> None:
-        paths = [hub_file(dataset, file, kind="dataset", folder=folder) for file in files]
+    def fill(folder: Path) -> str:
+        commit = hub_commit(dataset, files[0], revision)
+        paths = [
+            hub_file(dataset, file, kind="dataset", folder=folder, revision=commit)
+            for file in files
+        ]
         shutil.rmtree(folder / ".cache", ignore_errors=True)  # the Hub client's own notes
         try:
             check(paths)
         except DataError as error:
             raise DataUnavailable(f"{dataset} arrived damaged: {error}") from None
+        return f"{dataset}@{commit}"
 
-    try:
-        return fetch_once(name, fill)
-    except DataUnavailable as error:
-        raise DataUnavailable(f"{error} With a local copy, pass --edueval-data DIR.") from None
+    return downloaded(name, fill, revision)

@@ -15,7 +15,8 @@ from pytest_edueval.benchmarks._mathfish.elements import TableStyle, fill_elemen
 from pytest_edueval.benchmarks._mathfish.records import NUMBERS_AS_TEXT, checked
 from pytest_edueval.benchmarks._mathfish.standards import Tree
 from pytest_edueval.core.errors import DataError, some
-from pytest_edueval.data.tables import read_records, read_text
+from pytest_edueval.data.tables import read_records
+from pytest_edueval.data.text import read_text
 
 _POSITIVE = ("addressing", "alignment")
 _RELATIONS = (*_POSITIVE, "building on", "building towards")

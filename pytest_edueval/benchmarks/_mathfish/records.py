@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from pytest_edueval.core.errors import DataError
+from pytest_edueval.core.validation import first_problem
 
 T = TypeVar("T")
 NUMBERS_AS_TEXT = ConfigDict(coerce_numbers_to_str=True)
@@ -18,12 +19,7 @@ def checked(kind: type[T], record: object, where: str) -> T:
     try:
         value: T = _adapter(kind).validate_python(record)  # type: ignore[arg-type]
     except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"]))
-        if problem["type"] == "missing":
-            raise DataError(f'{where}: "{key}" is missing.') from None
-        cause = problem["msg"].removeprefix("Value error, ")
-        raise DataError(f'{where}: cannot read "{key or "the record"}". {cause}.') from None
+        raise DataError(f"{where}: {first_problem(error).rstrip('.')}.") from None
     return value
 
 

@@ -14,7 +14,8 @@ from pydantic import BeforeValidator
 from pytest_edueval.benchmarks._mathfish.records import checked
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.core.hashing import fingerprint
-from pytest_edueval.data.tables import read_json_lines, read_text
+from pytest_edueval.data.tables import read_json_lines
+from pytest_edueval.data.text import read_text
 
 GRADES = ("K", *"12345678", "HS")
 MODELING = "M"
@@ -82,9 +83,6 @@ class Tree:
 
     def cluster_of(self, standard: str) -> str:
         return self.nodes[standard].parent
-
-    def domain_of(self, standard: str) -> str:
-        return self.nodes[self.cluster_of(standard)].parent
 
     def group_of(self, id_: str) -> str:
         return self._group_names[category_of(id_)]

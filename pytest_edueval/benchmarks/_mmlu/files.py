@@ -5,16 +5,21 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_edueval.benchmarks._data import downloaded, hub_commit
+from pytest_edueval.benchmarks._mmlu.digests import note_changed_rows
 from pytest_edueval.benchmarks._mmlu.subjects import EXAMPLES_PER_SUBJECT, SUBJECTS
-from pytest_edueval.core.errors import DataError, DataUnavailable, suggest
-from pytest_edueval.data.downloads import fetch_once, hub_rows
+from pytest_edueval.core.errors import DataError, DataUnavailable
+from pytest_edueval.data.downloads import hub_rows
 from pytest_edueval.data.tables import read_csv
 
 LETTERS = ("A", "B", "C", "D")
 _DATASET = "cais/mmlu"
+_PARQUET = "all/{}-00000-of-00001.parquet"
 
 
 class Row(NamedTuple):
+    """One question, with the letter of its right option."""
+
     question: str
     options: tuple[str, ...]
     answer: str
@@ -26,12 +31,10 @@ def find_local(data: Path) -> Path | None:
     return next((place for place in places if any(place.glob("test/*_test.csv"))), None)
 
 
-def locate(data: Path | None) -> Path:
+def locate(data: Path | None, revision: str | None = None) -> Path:
+    """The folder that holds `dev` and `test`. Without `data`, it is downloaded."""
     if data is None:
-        try:
-            return fetch_once("mmlu", _download)
-        except DataUnavailable as error:
-            raise DataUnavailable(f"{error} With a local copy, pass --edueval-data DIR.") from None
+        return downloaded("mmlu", lambda folder: _download(folder, revision), revision)
     if folder := find_local(data):
         return folder
     raise DataUnavailable(
@@ -39,11 +42,12 @@ def locate(data: Path | None) -> Path:
     )
 
 
-def read_rows(folder: Path, subject: str, split: str) -> list[Row]:
+def read_rows(folder: Path, subject: str, split: str, *, check: bool = False) -> list[Row]:
+    """A subject's rows. With `check`, those that are not the published ones get a note."""
     path = folder / split / f"{subject}_{split}.csv"
     if not path.is_file():
         raise DataUnavailable(f"{path} is missing.")
-    rows = []
+    rows = {}
     for line, cells in read_csv(path):
         while len(cells) > 6 and not cells[-1].strip():
             cells.pop()
@@ -57,38 +61,19 @@ def read_rows(folder: Path, subject: str, split: str) -> list[Row]:
                 f"{path}, line {line}: the answer is {cells[5]!r}, not A, B, C or D. "
                 "MMLU's files have no header row."
             )
-        rows.append(Row(cells[0], tuple(cells[1:5]), answer))
+        rows[line] = [*cells[:5], answer]
     if not rows:
         raise DataError(f"{path} has no rows.")
-    return rows
+    if check:
+        note_changed_rows(path, rows)
+    return [Row(cells[0], tuple(cells[1:5]), cells[5]) for cells in rows.values()]
 
 
-def listed_sizes(folder: Path) -> dict[str, int] | None:
-    """The subjects and row counts in `subjects.csv`, by which a folder says that it is a subset."""
-    path = folder / "subjects.csv"
-    if not path.is_file():
-        return None
-    rows = list(read_csv(path))
-    header = [cell.strip().lower() for cell in rows[0][1]] if rows else []
-    sizes = {}
-    for line, cells in rows[1:]:
-        row = dict(zip(header, map(str.strip, cells), strict=False))
-        if "subject" not in row or not row.get("test_rows", "").isdecimal():
-            raise DataError(f"{path}, line {line}: expected the columns subject and test_rows.")
-        if (subject := row["subject"]) not in SUBJECTS:
-            raise DataError(
-                f"{path}, line {line}: unknown subject {subject!r}. {suggest(subject, SUBJECTS)}"
-            )
-        sizes[subject] = int(row["test_rows"])
-    if not sizes:
-        raise DataError(f"{path} lists no subjects.")
-    return sizes
-
-
-def _download(folder: Path) -> None:
+def _download(folder: Path, revision: str | None) -> str:
+    commit = hub_commit(_DATASET, _PARQUET.format("dev"), revision)
     for split in ("dev", "test"):
         subjects = defaultdict(list)
-        for row in hub_rows(_DATASET, f"all/{split}-00000-of-00001.parquet", folder):
+        for row in hub_rows(_DATASET, _PARQUET.format(split), folder, revision=commit):
             try:
                 cells = [row["question"], *row["choices"], dict(enumerate(LETTERS))[row["answer"]]]
                 subjects[row["subject"]].append(cells)
@@ -105,3 +90,4 @@ def _download(folder: Path) -> None:
             path = folder / split / f"{name}_{split}.csv"
             with path.open("w", encoding="utf-8", newline="") as file:
                 csv.writer(file).writerows(subjects[name])
+    return f"{_DATASET}@{commit}"

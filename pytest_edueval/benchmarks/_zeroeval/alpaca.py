@@ -7,8 +7,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from pytest_edueval.benchmarks._data import Revision, refuse_local_revision
 from pytest_edueval.benchmarks._prompts import Template, load_template
-from pytest_edueval.benchmarks._zeroeval.files import Dataset, Row, Text, listed_sizes, read_rows
+from pytest_edueval.benchmarks._zeroeval.files import Dataset, Row, Text, read_rows, subset_sizes
 from pytest_edueval.benchmarks._zeroeval.hub import Split
 from pytest_edueval.core.benchmark import Benchmark, Task
 from pytest_edueval.core.hashing import fingerprint
@@ -40,17 +41,25 @@ class AlpacaEval(Benchmark):
 
     prompt: Path | None = None
     max_tokens: Annotated[int, Field(ge=1)] = 4096
+    revision: Revision = None
+
+    item_files = frozenset({"revision"})
 
     @cached_property
     def template(self) -> Template:
         return load_template(self.prompt, "{question}", required=["question"])
 
     def declare_tasks(self, data: Path | None) -> Sequence[Task]:
-        _ = self.template
-        return [Task(self.name, size=listed_sizes(data).get(_DATASET.name, _DATASET.size))]
+        _ = self.template  # a bad file is to be refused before any model loads
+        refuse_local_revision(self.name, self.revision, data)
+        size = subset_sizes(data).get(_DATASET.name, _DATASET.size)
+        return [Task(self.name, size=size, needs=("generate",))]
+
+    def data_source(self, data: Path | None) -> str | None:
+        return _DATASET.source(self.revision, data)
 
     def load(self, task: str, data: Path | None) -> Iterator[Item]:
-        for row in read_rows(_DATASET, _Instruction, data):
+        for row in read_rows(_DATASET, _Instruction, data, self.revision):
             yield Item(
                 id=row.id or instruction_id(row.instruction),
                 question=row.instruction,

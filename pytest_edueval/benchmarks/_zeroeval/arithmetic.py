@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import AfterValidator, AliasChoices, Field
 
@@ -13,10 +13,9 @@ from pytest_edueval.benchmarks._zeroeval.base import ZeroEvalTask
 from pytest_edueval.benchmarks._zeroeval.files import Dataset, Row, Text, read_rows
 from pytest_edueval.benchmarks._zeroeval.hub import Split
 from pytest_edueval.core.items import Item
-from pytest_edueval.scoring.json_replies import is_unfinished, last_field
-from pytest_edueval.scoring.numbers import extract_number, parse_number, read_number
+from pytest_edueval.scoring.json_replies import last_field
+from pytest_edueval.scoring.numbers import extract_number, parse_number
 from pytest_edueval.scoring.numerals import Number
-from pytest_edueval.scoring.statements import stated_answers
 
 # These problems ask for every solution, and the data lists one: by id and listed answer.
 _ALL_SOLUTIONS = {("378", 10879): {10879, -10879}, ("698", 2): {2, -1}}
@@ -36,7 +35,7 @@ def _check_gold(answer: str) -> str:
 def _has_all_solutions(answer: str, item: Item) -> bool:
     solutions = _ALL_SOLUTIONS.get((item.id, item.target))
     parts = re.split(",? and |,? or |,", answer, maxsplit=2)
-    return solutions is not None and set(map(read_number, parts)) == solutions
+    return solutions is not None and set(map(extract_number, parts)) == solutions
 
 
 class _Problem(Row):
@@ -49,28 +48,22 @@ class _Arithmetic(ZeroEvalTask):
     """The answer is a number, or else the text that was given in place of one."""
 
     def load(self, task: str, data: Path | None) -> Iterator[Item]:
-        for row in read_rows(self.dataset, _Problem, data):
+        for row in read_rows(self.dataset, _Problem, data, self.revision):
             target = _gold(row.answer)
             if self.protocol != "robust":
                 target = published.first_number(row.answer.rpartition("#")[2])
             yield Item(id=row.id, question=row.question, target=target)
 
     def read(self, text: str, item: Item, *, cut_off: bool) -> Number | str | None:
-        if (field := last_field(text, "answer", cut_off=cut_off)) is None:
-            # JSON that never closes is a reply that lost its way: only a stated answer counts.
-            unfinished = cut_off or is_unfinished(text)
-            ended = text if cut_off else f"{text}\n"
-            return extract_number(ended, cut_off=unfinished, question=item.question)
-        afterwords = map(parse_number, stated_answers(text[field.end :], cut_off=cut_off))
-        if (corrected := next(afterwords, None)) is not None:
-            return corrected
-        answer = field.text(latex=True).strip()
-        number = (
-            item.target
-            if _has_all_solutions(answer, item)
-            else read_number(answer, question=item.question)
-        )
-        return (None if answer in ("", "null") else answer) if number is None else number
+        number = extract_number(text, cut_off=cut_off, question=item.question)
+        field = last_field(text, "answer", cut_off=cut_off)
+        answer = field.text(latex=True).strip() if field else ""
+        if _has_all_solutions(answer, item):
+            return cast(Number, item.target)
+        if number is not None or answer in ("", "null"):
+            return number
+        # A field that holds a number, which the model then took back, is no answer.
+        return answer if extract_number(answer) is None else None
 
     def read_published(self, answer: Any, item: Item) -> Number | str:
         text = published.stringify(answer)

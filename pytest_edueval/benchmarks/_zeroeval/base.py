@@ -7,15 +7,18 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from pytest_edueval.benchmarks._data import Revision, refuse_local_revision
 from pytest_edueval.benchmarks._prompts import Template, load_template
 from pytest_edueval.benchmarks._zeroeval import prompts, published
-from pytest_edueval.benchmarks._zeroeval.files import Dataset, listed_sizes
+from pytest_edueval.benchmarks._zeroeval.files import Dataset, subset_sizes
 from pytest_edueval.core.benchmark import Benchmark, Task
 from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.core.metrics import ACCURACY, Average, Metric
 from pytest_edueval.core.model import Model
 from pytest_edueval.core.outline import Family
-from pytest_edueval.scoring.json_replies import last_field, own_part
+from pytest_edueval.scoring.json_replies import last_field
+from pytest_edueval.scoring.reading import READER_VERSION
+from pytest_edueval.scoring.statements import without_new_question, without_reasoning
 
 REASONING_LENGTH = Metric("reasoning_length", high=None, optional=True, detail=True)
 _FAMILY = Family("zeroeval", ("gsm", "mmlu-redux", "zebra-grid", "crux", "math-l5"))
@@ -33,12 +36,16 @@ class ZeroEvalTask(Benchmark):
     protocol: Literal["robust", "published", "published-2024-08"] = "robust"
     prompt: Path | None = None
     max_tokens: Annotated[int, Field(ge=1)] = 4096
+    revision: Revision = None
+
+    item_files = frozenset({"revision"})
 
     @cached_property
     def template(self) -> Template:
         return load_template(self.prompt, prompts.OPEN, required=["question"])
 
     def render(self, item: Item) -> str:
+        """The message that asks for an item."""
         return self.template.fill(question=item.question)
 
     def read(self, text: str, item: Item, *, cut_off: bool) -> Any:
@@ -54,8 +61,16 @@ class ZeroEvalTask(Benchmark):
         raise NotImplementedError
 
     def declare_tasks(self, data: Path | None) -> Sequence[Task]:
-        _ = self.template
-        return [Task(self.name, size=listed_sizes(data).get(self.dataset.name, self.dataset.size))]
+        _ = self.template  # a bad file is to be refused before any model loads
+        refuse_local_revision(self.name, self.revision, data)
+        size = subset_sizes(data).get(self.dataset.name, self.dataset.size)
+        return [Task(self.name, size=size, needs=("generate",))]
+
+    def data_source(self, data: Path | None) -> str | None:
+        return self.dataset.source(self.revision, data)
+
+    def reader_version(self) -> int:
+        return READER_VERSION if self.protocol == "robust" else 1
 
     def declare_averages(self) -> Sequence[Average]:
         return [Average(_FAMILY.name, tuple((scope, ACCURACY.name) for scope in _AVERAGED))]
@@ -63,8 +78,9 @@ class ZeroEvalTask(Benchmark):
     async def solve(self, item: Item, model: Model) -> Attempt:
         reply = await model.chat(self.render(item))
         if self.protocol == "robust":
-            text = own_part(reply.text, self.answer_key)
-            answer = self.read(text, item, cut_off=reply.cut_off)
+            whole = without_reasoning(reply.text)
+            text = without_new_question(whole, self.answer_key)
+            answer = self.read(text, item, cut_off=reply.cut_off and text == whole)
             reasoning = last_field(text, "reasoning")
             length = len(reasoning.text(latex=True)) if reasoning else 0
         else:

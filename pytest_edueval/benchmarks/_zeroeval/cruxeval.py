@@ -15,7 +15,7 @@ from pytest_edueval.benchmarks._zeroeval.hub import Split
 from pytest_edueval.core.items import Item
 from pytest_edueval.scoring.json_replies import Field, last_field
 from pytest_edueval.scoring.literals import canonical_literal, unescaped
-from pytest_edueval.scoring.statements import stated_answers
+from pytest_edueval.scoring.statements import statements_in
 
 _ASSERTION = re.compile(r"(?s)\s{0,8}(?:assert )?f\(.*\) ?== ?(.*)")
 _CODE = re.compile(r"(?s)\s{0,8}(?:```(?:python)?\n?(.*?)\n?```|`([^`]*)`)\.?\s{0,8}")
@@ -40,7 +40,7 @@ class CRUX(ZeroEvalTask):
     dataset = Dataset("crux", 800, (Split("flydust/zero-eval", "crux", "test"),))
 
     def load(self, task: str, data: Path | None) -> Iterator[Item]:
-        for row in read_rows(self.dataset, _Call, data):
+        for row in read_rows(self.dataset, _Call, data, self.revision):
             target = row.answer if self.protocol == "robust" else _unquoted(row.answer)
             yield Item(id=row.id, question=row.question, target=target)
 
@@ -86,7 +86,9 @@ def _stated(text: str, cut_off: bool) -> Field | None:
     """A literal that a reply without JSON gives as its answer, or that is all of the reply."""
     lines = [] if cut_off else [text, *reversed(text[-4000:].split("\n"))]
     completed = (line for line in lines if line is text or _ASSERTION.fullmatch(line))
-    for phrase in (*stated_answers(text, cut_off=cut_off), *completed):
+    statements = [each for each in statements_in(text) if each.form == "label" or not cut_off]
+    stated = [each.sentence for each in statements[-1:] if each.is_complete or not cut_off]
+    for phrase in (*stated, *completed):
         field = Field(phrase.strip().rstrip(".").strip("*$"), quoted=False, end=0)
         if any(_readings(field, wants_string=False)):
             return field

@@ -8,10 +8,11 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from pytest_edueval.benchmarks._data import downloaded, listed_sizes, source_of
 from pytest_edueval.benchmarks._zeroeval.hub import Split, split_rows
 from pytest_edueval.core.errors import DataError, DataUnavailable
-from pytest_edueval.data.downloads import fetch_once
-from pytest_edueval.data.tables import read_csv, read_records
+from pytest_edueval.core.validation import first_problem
+from pytest_edueval.data.tables import read_records
 
 
 def _not_blank(text: str) -> str:
@@ -34,32 +35,30 @@ R = TypeVar("R", bound=Row)
 
 @dataclass(frozen=True)
 class Dataset:
+    """One task's data: its name, its number of rows, and its place on the Hub."""
+
     name: str
     size: int
     splits: tuple[Split, ...]
     """Where it can be had, best first."""
 
+    def source(self, revision: str | None, data: Path | None) -> str | None:
+        """The repository and commit that it was downloaded from."""
+        return source_of(f"zeroeval-{self.name}", revision, data)
 
-def read_rows(dataset: Dataset, kind: type[R], data: Path | None) -> list[R]:
-    path = _find_local(dataset, data) if data else _fetch(dataset, kind)
+
+def read_rows(dataset: Dataset, kind: type[R], data: Path | None, revision: str | None) -> list[R]:
+    """The checked records. Without `data`, they are downloaded."""
+    path = _find_local(dataset, data) if data else _fetch(dataset, kind, revision)
     rows = list(_checked(read_records(path), kind, lambda why: DataError(f"{path}, {why}")))
     if not rows:
         raise DataError(f"{path} has no records.")
     return rows
 
 
-def listed_sizes(data: Path | None) -> dict[str, int]:
+def subset_sizes(data: Path | None) -> dict[str, int]:
     """The counts in `sizes.csv`, by scope, by which a folder says that it is a subset."""
-    if data is None or not (path := data / "zeroeval" / "sizes.csv").is_file():
-        return {}
-    sizes = {}
-    for at, (line, cells) in enumerate(read_csv(path)):
-        scope, count, *_ = (cell.strip() for cell in (*cells, ""))
-        if count.isdecimal() and len(count) < 10:
-            sizes[scope] = int(count)
-        elif at:
-            raise DataError(f"{path}, line {line}: expected a scope and its number of items.")
-    return sizes
+    return listed_sizes(data / "zeroeval" / "sizes.csv", ("scope", "items")) if data else {}
 
 
 def _checked(
@@ -69,14 +68,10 @@ def _checked(
         try:
             yield kind.model_validate(record)
         except ValidationError as error:
-            problem = error.errors()[0]
-            field = ".".join(map(str, problem["loc"]))
-            if problem["type"] == "missing":
-                needed = (name for name, each in kind.model_fields.items() if each.is_required())
-                cause = f'no "{field}" key. Each record needs {", ".join(needed)}'
-            else:
-                cause = f'"{field}": ' * bool(field) + problem["msg"].removeprefix("Value error, ")
-            raise failure(f"{where}: {cause}.") from None
+            needed = (name for name, each in kind.model_fields.items() if each.is_required())
+            raise failure(
+                f"{where}: {first_problem(error)}. Each record needs {', '.join(needed)}."
+            ) from None
 
 
 def _find_local(dataset: Dataset, data: Path) -> Path:
@@ -90,25 +85,27 @@ def _find_local(dataset: Dataset, data: Path) -> Path:
     )
 
 
-def _fetch(dataset: Dataset, kind: type[Row]) -> Path:
-    def download(folder: Path) -> None:
+def _fetch(dataset: Dataset, kind: type[Row], revision: str | None) -> Path:
+    def download(folder: Path) -> str:
         failures = []
         for split in dataset.splits:
             try:
-                rows = _download(split, dataset, kind, folder)
+                records, commit = split_rows(split, folder, revision)
+                rows = _checked_download(records, split, dataset, kind)
             except DataUnavailable as error:
                 failures.append(str(error))
                 continue
             lines = (json.dumps(row.model_dump(exclude_none=True)) + "\n" for row in rows)
             (folder / f"{dataset.name}.jsonl").write_text("".join(lines), encoding="utf-8")
-            return
-        raise DataUnavailable(f"{' '.join(failures)} With a local copy, pass --edueval-data DIR.")
+            return f"{split.repository}@{commit}"
+        raise DataUnavailable(" ".join(failures))
 
-    return fetch_once(f"zeroeval-{dataset.name}", download) / f"{dataset.name}.jsonl"
+    return downloaded(f"zeroeval-{dataset.name}", download, revision) / f"{dataset.name}.jsonl"
 
 
-def _download(split: Split, dataset: Dataset, kind: type[R], folder: Path) -> list[R]:
-    records = split_rows(split, folder)
+def _checked_download(
+    records: list[dict[str, Any]], split: Split, dataset: Dataset, kind: type[R]
+) -> list[R]:
     if len(records) != dataset.size:
         raise DataUnavailable(
             f"{split.repository} has {len(records):,} rows of {dataset.name}, not {dataset.size:,}."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from pytest_edueval.benchmarks._data import hub_commit
 from pytest_edueval.core.errors import DataError, DataUnavailable, explain, require_extra
 from pytest_edueval.data.downloads import hub_file, hub_rows
 from pytest_edueval.data.tables import read_records
@@ -13,22 +14,31 @@ from pytest_edueval.data.tables import read_records
 
 @dataclass(frozen=True)
 class Split:
+    """Where on the Hub a data set's rows are."""
+
     repository: str
     config: str
     name: str
 
 
-def split_rows(split: Split, folder: Path) -> list[dict[str, Any]]:
-    """`folder` is scratch space."""
-    listed = sorted(_list_files(split.repository))
-    if parts := [name for name in listed if _is_part(PurePosixPath(name), split)]:
-        return [row for part in parts for row in hub_rows(split.repository, part, folder)]
-    if (whole := f"{split.config}.json") not in listed:
-        raise DataUnavailable(f"{split.repository} has no files for {split.config}/{split.name}.")
+def split_rows(
+    split: Split, folder: Path, revision: str | None
+) -> tuple[list[dict[str, Any]], str]:
+    """The rows, and the commit that they are from. `folder` is scratch space."""
+    repository = split.repository
+    listed = sorted(_list_files(repository, revision))
+    parts = [name for name in listed if _is_part(PurePosixPath(name), split)]
+    whole = f"{split.config}.json"
+    if not parts and whole not in listed:
+        raise DataUnavailable(f"{repository} has no files for {split.config}/{split.name}.")
+    commit = hub_commit(repository, parts[0] if parts else whole, revision)
+    if parts:
+        tables = (hub_rows(repository, part, folder, revision=commit) for part in parts)
+        return [row for table in tables for row in table], commit
     scratch = folder / ".download"
     try:
-        path = hub_file(split.repository, whole, kind="dataset", folder=scratch)
-        return [record for _, record in read_records(path)]
+        path = hub_file(repository, whole, kind="dataset", folder=scratch, revision=commit)
+        return [record for _, record in read_records(path)], commit
     except DataError as error:
         raise DataUnavailable(f"{whole} of {split.repository} arrived damaged: {error}") from None
     finally:
@@ -43,12 +53,12 @@ def _is_part(file: PurePosixPath, split: Split) -> bool:
     )
 
 
-def _list_files(repository: str) -> list[str]:
+def _list_files(repository: str, revision: str | None) -> list[str]:
     require_extra("hub", "huggingface_hub", error=DataUnavailable)
     from huggingface_hub import HfApi
 
     try:
-        return HfApi().list_repo_files(repository, repo_type="dataset")
+        return HfApi().list_repo_files(repository, repo_type="dataset", revision=revision)
     except Exception as error:  # the Hub's client raises those of whichever HTTP library it uses
         cause = explain(error).splitlines()[0]
         raise DataUnavailable(

@@ -1,6 +1,5 @@
 """MMLU-Redux (Gema et al., 2024): MMLU questions on 30 subjects, with their labels checked."""
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -16,12 +15,8 @@ from pytest_edueval.benchmarks._zeroeval.base import ZeroEvalTask
 from pytest_edueval.benchmarks._zeroeval.files import Dataset, Row, Text, read_rows
 from pytest_edueval.benchmarks._zeroeval.hub import Split
 from pytest_edueval.core.items import Item
-from pytest_edueval.scoring.json_replies import is_unfinished, last_field
+from pytest_edueval.scoring.json_replies import last_field
 from pytest_edueval.scoring.letters import extract_letter
-
-_REJECTS_ALL = re.compile(
-    r"(?i)[\W_]{0,8}(?:none|neither|no|not|the correct answer is not)\b(?![^()]{0,60}\([A-Z]\)\W?$)"
-)
 
 
 class _Question(Row):
@@ -53,7 +48,7 @@ class MMLURedux(ZeroEvalTask):
 
     def load(self, task: str, data: Path | None) -> Iterator[Item]:
         shown = _repaired if self.protocol == "robust" else str
-        for row in read_rows(self.dataset, _Question, data):
+        for row in read_rows(self.dataset, _Question, data, self.revision):
             yield Item(
                 id=row.id,
                 question=shown(row.question),
@@ -70,18 +65,15 @@ class MMLURedux(ZeroEvalTask):
 
     def read(self, text: str, item: Item, *, cut_off: bool) -> str | None:
         letters = ascii_uppercase[: len(item.options)]
-        if (field := last_field(text, "answer", cut_off=cut_off)) is None:
-            return extract_letter(text, letters, cut_off=cut_off or is_unfinished(text))
-        answer = field.text(latex=True).strip()
-        if not answer or (answer == "null" and not field.quoted):
-            return None
-        quoted = [
-            a for a, text in zip(letters, item.options, strict=True) if _fold(text) == _fold(answer)
-        ]
-        if len(quoted) == 1 and answer not in tuple(letters):
-            return quoted[0]
-        # "None of these, though C is closest" chooses nothing.
-        return (not _REJECTS_ALL.match(answer) and extract_letter(answer, letters)) or answer
+        letter = extract_letter(
+            text, letters, cut_off=cut_off, options=item.options, question=item.question
+        )
+        field = last_field(text, "answer", cut_off=cut_off)
+        answer = field.text(latex=True).strip() if field else ""
+        # A field that holds a letter, which the model then took back, is no answer.
+        if letter is not None or answer in ("", "null", *letters):
+            return letter
+        return answer
 
     def find_published(self, text: str, model: str) -> dict[str, Any]:
         august = self.protocol == "published-2024-08"
@@ -101,7 +93,3 @@ def _repaired(text: str) -> str:
         return text.encode("latin-1").decode()
     except UnicodeError:
         return text
-
-
-def _fold(text: str) -> str:
-    return text.strip().rstrip(".").casefold()

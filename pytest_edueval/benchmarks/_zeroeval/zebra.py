@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing_extensions import Self
 from pytest_edueval.benchmarks._prompts import Template, load_template
 from pytest_edueval.benchmarks._zeroeval import prompts, published
 from pytest_edueval.benchmarks._zeroeval.base import REASONING_LENGTH, ZeroEvalTask
-from pytest_edueval.benchmarks._zeroeval.files import Dataset, Row, Text, listed_sizes, read_rows
+from pytest_edueval.benchmarks._zeroeval.files import Dataset, Row, Text, read_rows, subset_sizes
 from pytest_edueval.benchmarks._zeroeval.hub import Split
 from pytest_edueval.core.benchmark import Task
 from pytest_edueval.core.items import Item
@@ -89,16 +90,18 @@ class ZebraGrid(ZeroEvalTask):
     @cached_property
     def _puzzles(self) -> Callable[[Path | None], list[_Puzzle]]:
         """All 25 tasks are in one file, which is read once."""
-        return cache(lambda data: read_rows(self.dataset, _Puzzle, data))
+        return cache(lambda data: read_rows(self.dataset, _Puzzle, data, self.revision))
 
     def declare_tasks(self, data: Path | None) -> Sequence[Task]:
-        _ = self.template
-        listed = listed_sizes(data)
+        [whole] = super().declare_tasks(data)
+        listed = subset_sizes(data)
         counts = {size: listed.get(f"{self.dataset.name}/{size}", 0) for size in _SIZES}
         if not any(counts.values()):
             counts = dict.fromkeys(_SIZES, self.dataset.size // len(_SIZES))
         return [
-            Task(size, groups=tuple(g for g in _GROUPS if size in _GROUPS[g]), size=count)
+            replace(
+                whole, name=size, groups=tuple(g for g in _GROUPS if size in _GROUPS[g]), size=count
+            )
             for size, count in counts.items()
         ]
 

@@ -9,7 +9,7 @@ import pytest
 from pytest_edueval import DataUnavailable
 from pytest_edueval.benchmarks import edueval
 from pytest_edueval.benchmarks._edueval import download
-from pytest_edueval.benchmarks._edueval.tasks import PAPERS
+from pytest_edueval.benchmarks._edueval.tasks import TASK_FILES
 from pytest_edueval.data import github
 from tests.support.project import ROOT
 
@@ -18,7 +18,7 @@ FOLDER = f"/{download.REPOSITORY}/{download.COMMIT}/Edata/"
 
 def digests(folder):
     return {
-        n: hashlib.sha256((folder / p.file).read_bytes()).hexdigest() for n, p in PAPERS.items()
+        n: hashlib.sha256((folder / p.path).read_bytes()).hexdigest() for n, p in TASK_FILES.items()
     }
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from pytest_edueval.benchmarks import edueval
 from pytest_edueval.benchmarks._edueval.prompts import model_answer
-from pytest_edueval.benchmarks._edueval.tasks import PAPERS
+from pytest_edueval.benchmarks._edueval.tasks import TASK_FILES
 from pytest_edueval.core.benchmark import outline_of
 from pytest_edueval.core.outline import scopes_of
 from pytest_edueval.core.records import Key, Outcome, Record
@@ -54,7 +54,7 @@ def test_the_keys_score_full_marks_and_the_mean_mark_an_rmse_of_8_10(project, re
     """A sample of the tasks; measurements/edueval_keys.py replays them all."""
     tasks = ("1-2", "2-4", "3-5")
     replies = {
-        item.id: "83.4" if task == "3-5" else model_answer(PAPERS[task], item.target)
+        item.id: "83.4" if task == "3-5" else model_answer(TASK_FILES[task], item.target)
         for task in tasks
         for item in edueval().load(task, real_data)
     }

@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from pytest_edueval.benchmarks import edueval
-from pytest_edueval.benchmarks._edueval.tasks import DIMENSIONS, PAPERS
+from pytest_edueval.benchmarks._edueval.tasks import DIMENSIONS, TASK_FILES
 from tests.support.edueval import EDUEVAL, JUDGE, SUITE
 from tests.support.project import SAMPLE
 
@@ -19,8 +19,8 @@ def test_all_tasks_run_with_their_own_metrics_and_the_published_average(project)
     assert ran.results["notes"] == ["the data folder has only 92 of edueval's 11,131 items"]
     metric = {"choice": "accuracy", "dialogue": "accuracy", "open": "rouge_l", "creative": "judge"}
     parts = [
-        ran.scores[f"edueval/{number}"][metric[paper.kind]]["value"]
-        for number, paper in PAPERS.items()
+        ran.scores[f"edueval/{number}"][metric[task_file.kind]]["value"]
+        for number, task_file in TASK_FILES.items()
         if number != "3-5"
     ]
     assert ran.scores["edueval"]["average"]["value"] == pytest.approx(fmean(parts))
@@ -56,9 +56,9 @@ def test_a_task_is_selected_by_number_dimension_or_name(project, option, tasks):
 
 
 def test_no_name_would_select_another_task():
-    for name in (*DIMENSIONS, *(paper.alias for paper in PAPERS.values())):
-        for paper in PAPERS.values():
-            assert (name in paper.alias) <= (name in (paper.alias, paper.dimension))
+    for name in (*DIMENSIONS, *(task_file.alias for task_file in TASK_FILES.values())):
+        for task_file in TASK_FILES.values():
+            assert (name in task_file.alias) <= (name in (task_file.alias, task_file.dimension))
 
 
 def test_an_essay_without_a_mark_is_as_far_off_as_can_be(project):

@@ -264,9 +264,9 @@ def test_a_traversal_shows_each_level_its_own_exemplar(tmp_path):
         (
             {"cluster_options": "open('x')"},
             1,
-            'line 2: cannot read "cluster_options". Write a list',
+            "line 2: cluster_options: Write a list",
         ),
-        ({"grade": ""}, 1, 'line 2: "grade" is missing'),
+        ({"grade": ""}, 1, "line 2: grade is missing"),
         ({}, 3, "has 1 exemplars"),
         ({"id": "sample_task_00"}, 1, "has 0 exemplars for sample_task_00"),
     ],

@@ -71,11 +71,11 @@ def test_json_may_be_lines_an_array_or_an_object_by_id(read):
 @pytest.mark.parametrize(
     ("records", "message"),
     [
-        ([labelled(), {"id": "q"}], 'own.json, line 2: "text" is missing'),
+        ([labelled(), {"id": "q"}], "own.json, line 2: text is missing"),
         ([labelled(), labelled()], "line 2: the id 'p' appears twice"),
         ([labelled() | {"text": " "}], 'needs an "id" and a "text"'),
-        ([labelled(["Alignment"])], 'cannot read "standards". A label is like'),
-        ([labelled() | {"elements": ["x"]}], 'cannot read "elements"'),
+        ([labelled(["Alignment"])], "standards: A label is like"),
+        ([labelled() | {"elements": ["x"]}], "elements: Input should be"),
         ([], "has no problems"),
     ],
 )

@@ -69,7 +69,7 @@ def test_an_id_gives_its_grade_and_category():
     [
         ("standards.jsonl", '"parent": "7.G.B"', '"parent": "7.G"', "line .*must be a Cluster"),
         ("standards.jsonl", '"id": "7.G.B.5"', '"id": "7.G.B.4"', "appears twice"),
-        ("standards.jsonl", '"description"', '"text"', 'line 1: "description" is missing'),
+        ("standards.jsonl", '"description"', '"text"', "line 1: description is missing"),
         ("domain_groups.json", '"NF"', '"XX"', "no group .* has the domain of 3.NF.A"),
         ("domain_groups.json", "{", "", "not JSON"),
     ],

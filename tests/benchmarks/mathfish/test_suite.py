@@ -210,8 +210,9 @@ def hub(monkeypatch):
 def test_data_is_downloaded_once(project, hub):
     runs = [project.run(SUITE, REPLIES, process=True), project.run(SUITE, REPLIES)]
     assert [(ran.status, len(ran.lines)) for ran in runs] == [(0, 80), (0, 80)]
+    commit = "0" * 40
     assert sorted(path for path in hub if "/resolve/" in path) == [
-        "/datasets/allenai/achieve-the-core/resolve/main/domain_groups.json",
-        "/datasets/allenai/achieve-the-core/resolve/main/standards.jsonl",
-        "/datasets/allenai/mathfish/resolve/main/dev.jsonl",
+        f"/datasets/allenai/achieve-the-core/resolve/{commit}/domain_groups.json",
+        f"/datasets/allenai/achieve-the-core/resolve/{commit}/standards.jsonl",
+        f"/datasets/allenai/mathfish/resolve/{commit}/dev.jsonl",
     ]

@@ -31,7 +31,7 @@ BLANK = {"header": ["House", "Name", "Pet"], "rows": [["___"] * 3] * 2}
     ("benchmark", "change", "message"),
     [
         (gsm(), {"answer": "many"}, "'many' is not a number"),
-        (gsm(), {"question": " "}, '"question": it is empty'),
+        (gsm(), {"question": " "}, "question: it is empty"),
         (crux(), {"answer": "abc"}, "not a Python literal"),
         (mmlu_redux(), {"correct_answer": "B"}, "not the text of a choice"),
         (zebra_grid(), {"solution": BLANK}, "WildEval/ZebraLogic has the solutions"),
@@ -48,7 +48,7 @@ def test_a_missing_key_and_a_missing_file_are_named(tmp_path):
     with pytest.raises(DataUnavailable, match=r"has no zeroeval/gsm\.jsonl"):
         list(gsm().load("gsm", tmp_path))
     with pytest.raises(
-        DataError, match=r'no "answer" key\. Each record needs id, question, answer'
+        DataError, match=r"answer is missing\. Each record needs id, question, answer"
     ):
         load(gsm(), tmp_path, {"id": "a", "question": "?"})
 
