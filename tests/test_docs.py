@@ -24,7 +24,7 @@ from pytest_edueval.engines.api.settings import AnthropicSettings, OpenAiSetting
 from pytest_edueval.engines.huggingface.settings import HfSettings
 from pytest_edueval.engines.vllm.settings import VllmSettings
 from pytest_edueval.formats import formats_with
-from pytest_edueval.plugin.options import OPTIONS
+from pytest_edueval.running.options import OPTIONS
 from tests.support.project import MMLU, REPLAY, ROOT, SAMPLE
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -99,14 +99,14 @@ def test_links_lead_somewhere_and_options_exist(page):
     text = page.read_text()
     for link in re.findall(r"\]\((?!https?:)([^)#\s]+)", BLOCK.sub("", text)):
         assert (page.parent / link).exists(), link
-    flags = {option.flag for option in OPTIONS} | {"config"}
+    flags = {option.flag for option in OPTIONS.values()} | {"config"}
     assert set(re.findall(r"--edueval-([a-z-]*[a-z])", text)) <= flags
 
 
 def test_the_reference_has_every_option_and_public_name():
     options, api = ((ROOT / f"docs/{name}.md").read_text() for name in ("options", "python-api"))
-    for option in OPTIONS:
-        assert re.search(rf"`--edueval-{option.flag}\b.*`{option.key}`", options), option.flag
+    for key, option in OPTIONS.items():
+        assert re.search(rf"`--edueval-{option.flag}\b.*`{key}`", options), option.flag
     public = [*pytest_edueval.__all__, *benchmarks.__all__]
     assert [name for name in public if not re.search(rf"`{name}[`(]", api)] == []
 

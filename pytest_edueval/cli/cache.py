@@ -8,9 +8,15 @@ from pathlib import Path
 
 from pytest_edueval.core.errors import SaveError, UsageError
 from pytest_edueval.data.paths import missing_path
-from pytest_edueval.data.project import find_project
-from pytest_edueval.engines.cache.folders import Shelf, default_root, only_resumes, remove, shelves
+from pytest_edueval.engines.cache.folders import (
+    CachedModel,
+    cached_models,
+    default_root,
+    only_resumes,
+    remove,
+)
 from pytest_edueval.report.text import printable
+from pytest_edueval.running.configuration import load_options
 
 _DAY = 24 * 3600
 
@@ -28,40 +34,34 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
 def run(options: Namespace) -> int:
     if options.dir and not options.dir.is_dir():
         raise UsageError(f"the cache folder {missing_path(options.dir.absolute())}")
-    root = options.dir or _configured_root()
-    chosen = [shelf for shelf in shelves(root) if _matches(shelf, options)]
+    root = options.dir or load_options({}, Path.cwd()).cache or default_root()
+    chosen = [entry for entry in cached_models(root) if _matches(entry, options)]
     pruning = options.action == "prune"
     if pruning and not (options.all or options.model or options.older_than is not None):
         raise UsageError("say what to prune: --older-than DAYS, --model GLOB or --all.")
     if chosen:
         print(f"{'last used':16}  {'answers':>9}  {'MB':>7}  {'id':8}  model")
-    for shelf in chosen:
-        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(shelf.used))
-        kind = " (an unfinished run)" if only_resumes(shelf.folder) else ""
-        models = printable(", ".join(shelf.models) or "unreadable")
-        print(f"{used}  {shelf.answers:9,}  {shelf.size / 1e6:7.1f}  {_id(shelf)}  {models}{kind}")
+    for entry in chosen:
+        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.used))
+        kind = " (an unfinished run)" if only_resumes(entry.folder) else ""
+        models = printable(", ".join(entry.models) or "unreadable")
+        print(f"{used}  {entry.answers:9,}  {entry.size / 1e6:7.1f}  {_id(entry)}  {models}{kind}")
         if pruning:
-            remove(shelf.folder)
-            if shelf.folder.exists():
-                raise SaveError(f"cannot delete {shelf.folder}.")
+            remove(entry.folder)
+            if entry.folder.exists():
+                raise SaveError(f"cannot delete {entry.folder}.")
     answers, size = sum(s.answers for s in chosen), sum(s.size for s in chosen)
     print(f"{answers:,} answers, {size / 1e6:.1f} MB, {'pruned from' if pruning else 'in'} {root}")
     return 0
 
 
-def _configured_root() -> Path:
-    if (found := find_project(Path.cwd())) and isinstance(folder := found[1].get("cache"), str):
-        return found[0].parent / Path(folder).expanduser()
-    return default_root()
-
-
-def _id(shelf: Shelf) -> str:
+def _id(entry: CachedModel) -> str:
     """It tells apart checkpoints that ran under one name."""
-    return shelf.folder.name[-8:]
+    return entry.folder.name[-8:]
 
 
-def _matches(shelf: Shelf, options: Namespace) -> bool:
-    names = (*shelf.models, _id(shelf))
+def _matches(entry: CachedModel, options: Namespace) -> bool:
+    names = (*entry.models, _id(entry))
     if options.model and not any(fnmatchcase(name, options.model) for name in names):
         return False
-    return options.older_than is None or time.time() - shelf.used >= options.older_than * _DAY
+    return options.older_than is None or time.time() - entry.used >= options.older_than * _DAY

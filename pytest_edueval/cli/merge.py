@@ -1,23 +1,23 @@
 """`edueval merge`: join a run's shards, judge its gates, and exit as pytest would."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 from rich.console import Console
 
-from pytest_edueval.core.errors import UsageError
-from pytest_edueval.core.outline import scopes_of
-from pytest_edueval.core.records import Key, Outcome
+from pytest_edueval.core.errors import EduevalError
+from pytest_edueval.core.given import Given
 from pytest_edueval.report.closing import closing_lines
-from pytest_edueval.report.publishing import publish
-from pytest_edueval.results.gates import parse_gate, resolve_gate
-from pytest_edueval.results.loading import SavedRun, load_run
-from pytest_edueval.results.run import GATES_WAIVED, Manifest, Run
-from pytest_edueval.results.saved import RunWriter
-from pytest_edueval.results.shards import check_complete_set, models_of, read_shard
+from pytest_edueval.report.text import printable
+from pytest_edueval.results.loading import load_run
+from pytest_edueval.running.configuration import load_options
+from pytest_edueval.running.merging import merge_shards
+from pytest_edueval.running.options import Options
+from pytest_edueval.running.refusals import mark_refused
+from pytest_edueval.running.verdict import exit_status
 
 
 def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
@@ -29,66 +29,54 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
     parser.add_argument(
         "--require-complete", action="store_true", help="fail without a gate, or on a partial one"
     )
+    parser.add_argument(
+        "--baseline-allow",
+        action="append",
+        default=[],
+        metavar="KEY",
+        help="as --edueval-baseline-allow; repeatable",
+    )
+    parser.add_argument(
+        "--task",
+        action="append",
+        metavar="FILE",
+        help="a task file whose own function aggregates a metric; repeatable",
+    )
     parser.add_argument("--html", type=Path, metavar="FILE", help="write the report page")
     return parser
 
 
-def run(options: Namespace) -> int:
-    parts = [load_run(path) for path in options.runs]
-    shards = [read_shard(part) for part in parts]
-    check_complete_set(parts, shards)
-    if any(part.path.resolve() == options.out.resolve() for part in parts):
-        raise UsageError(f"{options.out} is one of the shards. Choose another --out.")
-    merged = _empty_run(parts, _with_options(shards[0].whole, options))
-    merged.check()
-
-    writer = RunWriter(options.out, merged.to_json(merged.results()))
-    while merged.next_round():
-        pass
-    for part, shard in zip(parts, shards, strict=True):
-        keys = shard.manifest().keys
-        for line in (part.lines[key] for key in keys if key in part.lines):
-            merged.add(line)
-            writer.add(line)
-        merged.skipped.update(Key(*key) for key in part.results["skipped"])
-    merged.status = "finished"
-    results = merged.results()
-    seconds = max(part.results["seconds"] for part in parts)
-    writer.finish(merged.to_json(results) | {"seconds": seconds, "shards": len(parts)})
-    publish(options.out, options.html, merged.manifest.baseline)
-
-    for text in closing_lines(merged, results, colour=Console().is_terminal):
+def run(arguments: Namespace) -> int:
+    options = _options(arguments)
+    try:
+        parts = [load_run(path) for path in arguments.runs]
+        merged, verdict = merge_shards(parts, options)
+    except EduevalError as error:
+        with suppress(EduevalError):
+            mark_refused(options, str(error))
+        raise
+    for text in closing_lines(merged, verdict.results, colour=Console().is_terminal):
         print(text)
-    errors = sum(record.outcome is Outcome.ERROR for record in merged.records.values())
-    lost = len(merged.manifest.keys) - len(merged.records) - len(merged.skipped)
-    print(f"{len(merged.records):,} items of {len(parts)} shards are saved in {options.out}")
-    if errors or lost:
-        print(f"{errors:,} items ended in an error, and {lost:,} have no record")
-    failing = [part for part in parts if part.results.get("failed_tests")]
-    for part in failing:
-        print(f"shard {part.results['shard']} had {part.results['failed_tests']:,} failing tests")
-    passes = merged.manifest.inconclusive_passes
-    failed = any(gate.fails_run(inconclusive_passes=passes) for gate in results.gates)
-    return int(bool(failed or errors or lost or failing))
+    if verdict.folder:
+        print(f"{len(merged.records):,} items of {len(parts)} shards are saved in {arguments.out}")
+    for part in parts:
+        if failed := part.results.get("failed_tests"):
+            print(f"shard {part.results['shard']} had {failed:,} failing tests")
+    for problem in verdict.problems:
+        print(printable(problem))
+    return exit_status(verdict)
 
 
-def _with_options(manifest: Manifest, options: Namespace) -> Manifest:
-    scopes, gates = scopes_of(manifest.outlines), {gate.text: gate for gate in manifest.gates}
-    for text in options.gate:
-        gates |= {each.text: each for each in resolve_gate(parse_gate(text, required=True), scopes)}
-    if options.require_complete and not gates:
-        raise UsageError("--require-complete needs a gate, and the shards were given none.")
+def _options(arguments: Namespace) -> Options:
+    """Of the project's keys, only those that find task files apply. The shards have the rest."""
+    here = Path.cwd()
     return replace(
-        manifest,
-        gates=tuple(gates.values()),
-        baseline=options.baseline or manifest.baseline,
-        require_complete=options.require_complete or manifest.require_complete,
-        notes=tuple(note for note in manifest.notes if not (gates and note == GATES_WAIVED)),
+        load_options({"tasks": arguments.task}, here, only=("tasks", "data"), prefix="--"),
+        out=arguments.out,
+        html=arguments.html,
+        typed=frozenset({"out"}),
+        gates=tuple(Given(text, here, typed=True) for text in arguments.gate),
+        require_complete=arguments.require_complete,
+        baseline=Path(arguments.baseline) if arguments.baseline else None,
+        baseline_allow=tuple(Given(key, here, typed=True) for key in arguments.baseline_allow),
     )
-
-
-def _empty_run(parts: Sequence[SavedRun], manifest: Manifest) -> Run:
-    first = max(parts, key=lambda part: len(part.lines))
-    judge = next(filter(None, (models_of(part)[1] for part in parts)), None)
-    started = min(datetime.fromisoformat(part.results["started"]).timestamp() for part in parts)
-    return Run(first.name, manifest, models_of(first)[0], judge, started=started)

@@ -1,4 +1,4 @@
-"""What pytest loads: the options, the marker and the fixtures.
+"""What pytest loads: the options, the marker, the fixtures and the exit status.
 
 It loads in every pytest run of its environment, so the rest is imported only on demand.
 
@@ -7,171 +7,185 @@ PYTEST_DONT_REWRITE: it has no assertions.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_edueval.core.errors import UsageError
-from pytest_edueval.plugin.configuration import Configuration, load_configuration
-from pytest_edueval.plugin.options import add_options
+from pytest_edueval.core.errors import EduevalError, UsageError
+from pytest_edueval.plugin import last_failed
+from pytest_edueval.plugin.discovery import Discovery
+from pytest_edueval.plugin.state import (
+    GRADING,
+    MODELS,
+    OPTIONS,
+    TEST,
+    VERDICT,
+    is_dry,
+    is_worker,
+    usage_errors,
+)
+from pytest_edueval.running import options as option_table
+from pytest_edueval.running.config_file import refuse_stray_table
+from pytest_edueval.running.configuration import load_options
+from pytest_edueval.running.options import Options
+from pytest_edueval.running.verdict import exit_status
 
 if TYPE_CHECKING:
     from pytest_edueval.core.engine import Engine
     from pytest_edueval.core.items import Attempt, Item
-    from pytest_edueval.plugin.distributed.links import Links
-    from pytest_edueval.plugin.evaluation import Evaluation
 
-_QUESTION_FILES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
-_CONFIGURATION = pytest.StashKey[Configuration]()
-_NAMED = pytest.StashKey[set[Path]]()
-_EVALUATION: pytest.StashKey[Evaluation] = pytest.StashKey()
-
-
-@contextmanager
-def usage_errors() -> Iterator[None]:
-    """Give our usage errors pytest's own exit status."""
-    try:
-        yield
-    except UsageError as error:
-        raise pytest.UsageError(f"edueval: {error}") from None
-
-
-def evaluation(config: pytest.Config) -> Evaluation:
-    """The plugin's state, made when it is first needed."""
-    if _EVALUATION not in config.stash:
-        from pytest_edueval.plugin.evaluation import Evaluation
-
-        config.stash[_EVALUATION] = Evaluation(config, config.stash[_CONFIGURATION])
-    return config.stash[_EVALUATION]
+_NEEDS_MARKER = "needs @pytest.mark.evaluate(BENCHMARK) on the test."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add_options(parser)
-
-
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers", "evaluate(*benchmarks): run this test once for each item of the benchmarks."
+    group = parser.getgroup("edueval", "LLM benchmarks")
+    for key, option in option_table.OPTIONS.items():
+        flag, dest = f"--edueval-{option.flag}", f"edueval_{key}"
+        if option.kind == "switch":
+            group.addoption(flag, dest=dest, action="store_true", default=None, help=option.help)
+        else:
+            action = "append" if option.kind in ("spec", "list", "table", "tables") else "store"
+            group.addoption(
+                flag, dest=dest, action=action, metavar=option.metavar, help=option.help
+            )
+    group.addoption(
+        "--edueval-config",
+        metavar="FILE",
+        help="read [tool.edueval] from this file (default: the nearest pyproject.toml that has it)",
     )
 
-    def thaw() -> None:
-        if _EVALUATION in config.stash:
-            config.stash[_EVALUATION].garbage.undo()
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "evaluate(*benchmarks, graded=None): run this test once for each item of the benchmarks.",
+    )
+    last_failed.restart_stepwise(config)
+    discovery = Discovery(config)
+    config.pluginmanager.register(discovery)
     # Added this early, it runs after pytest's closing collections, which then have little to walk.
-    config.add_cleanup(thaw)
+    config.add_cleanup(discovery.close)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
+    try:
+        status = yield
+    except pytest.UsageError as error:
+        _mark_unscored(config, str(error).removeprefix("edueval: "), refused=True)
+        raise
+    _mark_unscored(config, f"No benchmark ran, and pytest exited with {int(status or 0)}.")
+    return status
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     with usage_errors():
-        config.stash[_CONFIGURATION] = load_configuration(config)
-    _add_question_files(config, config.stash[_CONFIGURATION])
-    links = None
+        options = config.stash[OPTIONS] = _read_options(config)
+        refuse_stray_table(config.inipath, options.config_file)
     if config.pluginmanager.has_plugin("dsession"):
-        from pytest_edueval.plugin.distributed.links import Links
+        from pytest_edueval.plugin.links import Links
 
-        config.pluginmanager.register(links := Links(session, config.stash[_CONFIGURATION]))
-    config.pluginmanager.register(_Session(links))
-
-
-def _add_question_files(config: pytest.Config, configuration: Configuration) -> None:
-    """`testpaths` must not hide a listed file, and with it the gates that name it."""
-    if config.args_source is config.ArgsSource.TESTPATHS or "files" in configuration.command.values:
-        roots = [(config.invocation_params.dir / argument).resolve() for argument in config.args]
-        files = configuration.question_files
-        config.args += [str(file) for file in files if not any(map(file.is_relative_to, roots))]
+        config.pluginmanager.register(Links(session, options))
 
 
 @pytest.hookimpl(tryfirst=True, optionalhook=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
-    from pytest_edueval.plugin.gpus import gpu_groups
+    from pytest_edueval.running.gpus import gpu_groups
 
     with usage_errors():
-        return len(gpu_groups(load_configuration(config))) or None
+        options = _read_options(config)
+        return len(gpu_groups(options.gpus, options.gpus_per_worker)) or None
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, Any, Any]:
-    collectors = yield
-    if file_path.suffix.lower() not in _QUESTION_FILES:
-        return collectors
-    config, path = parent.config, file_path.resolve()
-    configuration, here = config.stash[_CONFIGURATION], config.invocation_params.dir
-    # Not session.isinitpath, which forgets a file that is named beside its folder.
-    if _NAMED not in config.stash:
-        config.stash[_NAMED] = {(here / arg.partition("::")[0]).resolve() for arg in config.args}
-    named = path in config.stash[_NAMED]
-    # Without a model, a file that another plugin collects is that plugin's.
-    ours = named and (configuration.get("model") or not collectors)
-    if not (ours or path in configuration.question_files):
-        return collectors
-    from pytest_edueval.plugin.question_files import QuestionFile
-
-    return [*collectors, QuestionFile.from_parent(parent, path=file_path)]
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if metafunc.definition.get_closest_marker("evaluate"):
-        evaluation(metafunc.config).collector.parametrize(metafunc)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, Any, Any]:
-    made = yield
-    if isinstance(made, list) and _EVALUATION in collector.config.stash:
-        return evaluation(collector.config).collector.adopt(made)
-    return made
-
-
-class _Session:
-    """Registered late, so that it wraps every other plugin that deselects, `--lf` included."""
-
-    def __init__(self, links: Links | None) -> None:
-        self._links = links
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, Any]:
-        with ExitStack() as loop:
-            if driver := self._links or session.config.stash.get(_EVALUATION, None):
-                driver.begin(loop)
-            return (yield)
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(
-        self, session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
-    ) -> Generator[None, None, None]:
-        yield
-        wanted = _EVALUATION in config.stash or config.stash[_CONFIGURATION].expects_benchmarks
-        if wanted or any(node.get_closest_marker("evaluate") for node in items):
-            with usage_errors():
-                evaluation(config).prepare(session, items)
+def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]:
+    config = session.config
+    if not (is_worker(config) or is_dry(config) or _only_lists_fixtures(config)):
+        expected = config.stash[OPTIONS].expects_benchmarks
+        status = exit_status(config.stash.get(VERDICT, None), session.exitstatus, expected=expected)
+        session.exitstatus = status if status == session.exitstatus else pytest.ExitCode(status)
+    yield
 
 
 @pytest.fixture(scope="session")
 def edueval_engine(request: pytest.FixtureRequest) -> Engine:
     """The model under test. Its weights load once, when an answer is first needed."""
-    return evaluation(request.config).engine_fixture()
+    from pytest_edueval.core.engine import Engine
+    from pytest_edueval.plugin.start import models_of
+    from pytest_edueval.running.models import NO_MODEL
+
+    try:
+        engine, problem = models_of(request.config).engine, NO_MODEL
+    except UsageError as error:
+        engine, problem = None, str(error)
+    if engine is None and not is_dry(request.config):
+        pytest.fail(problem, pytrace=False)
+    return engine or Engine()
 
 
 @pytest.fixture
 def item() -> Item:
     """The benchmark item of a test that is marked `evaluate`."""
-    pytest.fail("`item` needs @pytest.mark.evaluate(BENCHMARK) on the test.", pytrace=False)
+    pytest.fail(f"`item` {_NEEDS_MARKER}", pytrace=False)
 
 
 @pytest.fixture
 def attempt(request: pytest.FixtureRequest, item: Item, edueval_engine: Engine) -> Attempt:
     """The model's finished work on `item`, computed ahead in batches."""
-    return evaluation(request.config).executor.attempt(request.node, edueval_engine)
+    __tracebackhide__ = True
+    from pytest_edueval.plugin.execute import attempt_of
+
+    if TEST not in request.node.stash:
+        pytest.fail(f"`attempt` {_NEEDS_MARKER}", pytrace=False)
+    return attempt_of(request.node, edueval_engine)
 
 
 @pytest.fixture
 def record(request: pytest.FixtureRequest, item: Item) -> Callable[..., None]:
     """Add graded scores to this item: `record(rouge_l=0.41)`."""
-    return evaluation(request.config).executor.score_recorder(request.node)
+    if TEST not in request.node.stash:
+        pytest.fail(f"`record` {_NEEDS_MARKER}", pytrace=False)
+    grading = request.node.stash.get(GRADING, None)
+    return grading.record if grading else lambda **scores: None
+
+
+def _read_options(config: pytest.Config) -> Options:
+    typed = {key: config.getoption(f"edueval_{key}") for key in option_table.OPTIONS}
+    return load_options(typed, config.invocation_params.dir, config.getoption("edueval_config"))
+
+
+def _only_lists_fixtures(config: pytest.Config) -> bool:
+    switches = ("showfixtures", "show_fixtures_per_test", "cacheshow")
+    return any(config.getoption(name, False) for name in switches)
+
+
+def _mark_unscored(config: pytest.Config, reason: str, *, refused: bool = False) -> None:
+    """A run without a verdict must not leave an earlier run's page or shard to speak for it."""
+    if VERDICT in config.stash or is_worker(config) or is_dry(config):
+        return
+    options = config.stash.get(OPTIONS, None)
+    if options is None and refused:
+        options = _salvaged_options(config)
+    if options is None or not (options.html or options.shard) or _only_lists_fixtures(config):
+        return
+    # A run of ordinary tests leaves the configured page alone.
+    if refused or options.expects_benchmarks or "html" in options.typed or MODELS in config.stash:
+        from pytest_edueval.running.refusals import mark_refused
+
+        with suppress(EduevalError):
+            mark_refused(options, reason)
+
+
+def _salvaged_options(config: pytest.Config) -> Options | None:
+    """Where the page and the shard go, if some other option cannot be read."""
+    here: Path = config.invocation_params.dir
+    typed = {key: config.getoption(f"edueval_{key}") for key in ("html", "out", "shard")}
+    with suppress(UsageError):
+        return load_options(typed, here, config.getoption("edueval_config"), only=typed.keys())
+    return None

@@ -14,10 +14,10 @@ import pytest
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import UsageError
-from pytest_edueval.plugin.models import GIVEN_ENGINE
-from pytest_edueval.plugin.recording import Recorder
+from pytest_edueval.plugin.state import GIVEN_ENGINE, VERDICT
 from pytest_edueval.results.gates import GateResult
 from pytest_edueval.results.scores import ScopeScores
+from pytest_edueval.running.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -49,23 +49,24 @@ def run(*pytest_args: str | os.PathLike[str], engine: Engine | None = None) -> R
         code = int(pytest.main([os.fspath(each) for each in pytest_args], plugins=[plugin]))
     if plugin.interrupted:
         raise KeyboardInterrupt
-    recorder = plugin.recorder
-    if recorder is None or recorder.results is None:
+    verdict = plugin.verdict
+    if verdict is None:
         cause = plugin.refusal or f"pytest exited with {code}, for the reason that it printed."
         raise UsageError(f"no benchmark ran: {cause}")
-    return RunResult(code, recorder.results.scores, recorder.results.gates, recorder.folder)
+    return RunResult(code, verdict.results.scores, verdict.results.gates, verdict.folder)
 
 
 class _Plugin:
+    """Hands one call of pytest its engine, and keeps what came of it."""
+
     def __init__(self, engine: Engine | None) -> None:
         self._engine = engine
-        self.recorder: Recorder | None = None
+        self.verdict: Verdict | None = None
         self.refusal = ""
         self.interrupted = False
 
-    def pytest_plugin_registered(self, plugin: object) -> None:
-        if isinstance(plugin, Recorder):
-            self.recorder = plugin
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self.verdict = session.config.stash.get(VERDICT, None)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:

@@ -6,15 +6,19 @@ says yes when it cannot tell.
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
 
 import pytest
-from _pytest.mark.expression import Expression  # no public way evaluates -k early
+
+from pytest_edueval.plugin.compat import Expression
 
 _MOST_UNKNOWNS = 8
 _ROW = re.compile(r"(?P<before>.*?)(?P<row>\d*\]?)")
 
 
 class Preselector:
+    """The selection as it bears on one marked function. `Collector` asks it before loading."""
+
     def __init__(self, definition: pytest.Item, known_names: Collection[str]) -> None:
         """`known_names` are those of all benchmarks, groups and tasks."""
         config = definition.config
@@ -37,9 +41,31 @@ class Preselector:
             argument for argument in config.args if not _names_other_file(argument, definition)
         ]
         by_id = all("[" in argument.partition("::")[2] for argument in arguments)
+        self._file_is_named = any(_path_of(each, config) == definition.path for each in arguments)
         self._node_ids = arguments if by_id else []
 
+    def wants_benchmark(self, name: str) -> bool:
+        """For a benchmark whose tasks are still unknown.
+
+        Unless its file is named, the name of another scope or test does not select it, even as a
+        part of its own name. So `-k mmlu` neither loads nor needs what `mmlu_pro` does.
+        """
+        if not self.wants_function() or (self._node_ids and not self.names_item_of(name)):
+            return False
+        words = [word.lower() for word in (*self._words, name)]
+
+        def matches(term: str, _: bool) -> bool | None:
+            term = term.lower()
+            if term.strip("/") in words:
+                return True
+            if self._is_name(term) and not self._file_is_named:
+                return False
+            return None if not term.startswith("test_") else any(term in each for each in words)
+
+        return _could_hold(self._keyword, matches)
+
     def wants_function(self) -> bool:
+        """Whether `-m` could select any of its items."""
         return _could_hold(
             self._mark, lambda name, args: (name in self._marks and not args) or None
         )
@@ -49,6 +75,7 @@ class Preselector:
         return any(f"{scope}/" in node_id for node_id in self._node_ids)
 
     def wants_task(self, scope: str, keywords: Iterable[str], *, numbered: bool) -> bool:
+        """Whether `-k` and node ids could select any item of a task."""
         if self._node_ids and scope.isascii() and not self.names_item_of(scope):
             return False
         start = f"{self._function}[{scope}/".lower()
@@ -71,8 +98,12 @@ class Preselector:
         return not term.isdecimal() and any(whole in f"/{name}/" for name in self._known)
 
 
+def _path_of(argument: str, config: pytest.Config) -> Path:
+    return (config.invocation_params.dir / argument.partition("::")[0]).resolve()
+
+
 def _names_other_file(argument: str, definition: pytest.Item) -> bool:
-    path = (definition.config.invocation_params.dir / argument.partition("::")[0]).resolve()
+    path = _path_of(argument, definition.config)
     return path.is_file() and path != definition.path.resolve()
 
 

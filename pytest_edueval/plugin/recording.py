@@ -1,179 +1,115 @@
-"""Gathering items' findings into a run, saving it, and judging its gates.
-
-This is the part that runs once: in a plain run's only process, or in xdist's controller.
-"""
+"""From tests' reports to the ledger, and from its verdict back to pytest."""
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_edueval.core.engine import ModelInfo
-from pytest_edueval.core.errors import EduevalError
-from pytest_edueval.core.records import Key, Outcome
-from pytest_edueval.engines.cache.folders import remove
-from pytest_edueval.plugin.configuration import Configuration
-from pytest_edueval.plugin.entry import usage_errors
-from pytest_edueval.plugin.gate_reports import report_gate
-from pytest_edueval.plugin.plans import choose_plan
-from pytest_edueval.plugin.preparation import Briefing
-from pytest_edueval.report.publishing import publish
-from pytest_edueval.results import shards
-from pytest_edueval.results.lines import Line
-from pytest_edueval.results.run import Results, Run, Status
-from pytest_edueval.results.saved import RunWriter, new_run_folder
+from pytest_edueval.core.records import Key
+from pytest_edueval.plugin import last_failed
+from pytest_edueval.plugin.execute import RESULT
+from pytest_edueval.plugin.state import OPTIONS, VERDICT, usage_errors
+from pytest_edueval.plugin.terminal import Terminal
+from pytest_edueval.results.gates import GateResult
+from pytest_edueval.results.run import Status
+from pytest_edueval.running.ledger import Ledger
+from pytest_edueval.running.preparation import PreparedRun
 
-
-def _open_run(configuration: Configuration, briefing: Briefing) -> Run:
-    name = configuration.get("name", briefing.model.spec)
-    run = Run(name, briefing.manifest, briefing.model, briefing.judge)
-    run.check()
-    if briefing.manifest.keys:
-        run.plan = choose_plan(configuration, run)
-    return run
+_GATES = "edueval-gates"
 
 
 class Recorder:
-    def __init__(
-        self, session: pytest.Session, configuration: Configuration, briefing: Briefing
-    ) -> None:
-        self.run = _open_run(configuration, briefing)
-        self.results: Results | None = None
-        self.folder: Path | None = None
-        self.failure: EduevalError | None = None
-        self.cached = 0
-        """How many answers came from earlier runs."""
-        self.solved = 0
-        """How many attempts have ended. They end out of order, and so ahead of the tests."""
-        self.listeners: list[Callable[[Line | None], None]] = []
-        """Each is told of every finished item. None is one that was skipped."""
-        self.closers: list[Callable[[], None]] = []
-        """Each is called once no more items will run."""
-        self._session = session
-        self._configuration = configuration
-        self._shard = briefing.shard
-        self._writer: RunWriter | None = None
-        self._warnings: dict[str, None] = {}
-        self._resumable: set[str] = set()
-        self._fatal = False
+    """Keeps the ledger of a plain run, or of xdist's controller.
 
-    @property
-    def flawless(self) -> bool:
-        """Every item that the plan gave has its answer, so nothing is left to resume."""
-        errors = any(record.outcome is Outcome.ERROR for record in self.run.records.values())
-        return self.run.ended and not (errors or self.failure)
+    Its driver runs the tests within `recording`. Each item's result arrives on a report. When the
+    block ends, for whatever reason, the verdict is stashed and the gates are reported as tests.
+    """
+
+    def __init__(
+        self, session: pytest.Session, prepared: PreparedRun, nodeids: Mapping[Key, str]
+    ) -> None:
+        self._options = session.config.stash[OPTIONS]
+        self.ledger = Ledger(self._options, prepared)
+        self._session = session
+        self._nodeids = nodeids
+        self._failed: set[str] = set()
+        reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+        self._terminal = Terminal(reporter, self.ledger, nodeids) if reporter else None
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        self._begin()
+        """Save the run that takes place in this block."""
+        with usage_errors():
+            self.ledger.open()
+        for plugin in filter(None, (self, self._terminal)):
+            self._session.config.pluginmanager.register(plugin)
         status: Status = "interrupted"
         try:
             with _interrupt_on_sigterm():
                 yield
-            if not self.run.ended:
-                raise self._session.Failed("the run ended with items left")
             status = "finished"
         except self._session.Failed:
             status = "stopped"
             raise
         finally:
-            self._end(status)
+            self._finish(status)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        # Taken off the report, since pytest keeps every report and this holds a whole prompt.
-        if (findings := vars(report).pop("edueval", None)) is None:
+        if report.failed:
+            self._failed.add(report.nodeid)
+        result = getattr(report, RESULT, None)
+        if result is None:
             return
-        self._learn(findings)
-        if line := findings.get("line"):
-            self.run.add(line)
-            self._save(lambda writer: writer.add(line))
-        else:
-            self.run.skipped.add(Key(*findings["key"]))
-        for listener in self.listeners:
-            listener(line)
+        if self.ledger.add(result) and self._terminal:
+            self._terminal.item_finished(result.line)
+        if self.ledger.stop_reason:
+            self._session.shouldfail = self._session.shouldfail or self.ledger.stop_reason
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        # With more shards than items, one has none, and has done its part.
-        if self._shard and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
-            session.exitstatus = pytest.ExitCode.OK
-        # pytest.exit(returncode=0) must not turn a run that was cut short into a success.
-        if self.results and self.run.status != "finished" and not session.exitstatus:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        config, items = self._session.config, set(self._nodeids.values())
+        verdict = config.stash.get(VERDICT, None)
+        if verdict is None:
+            return
+        judged = any(gate.verdict != "skipped" for gate in verdict.results.gates)
+        gates_failed = bool(verdict.failed_gates) if judged and items else None
+        last_failed.remember(config, items, self._failed & items, gates_failed=gates_failed)
 
-    def _learn(self, findings: dict[str, Any]) -> None:
-        if "model" in findings:
-            self.run.model = ModelInfo(**findings["model"])
-        self.solved += findings.get("solved", 0)
-        self.cached += findings.get("hits", 0)
-        self._warnings.update(dict.fromkeys(findings.get("warnings", ())))
-        self._resumable.update(findings.get("resumable", ()))
-        self._fatal |= "fatal" in findings
+    def _finish(self, status: Status) -> None:
+        if self._terminal:
+            self._terminal.close()
+        session = self._session
+        verdict = session.config.stash[VERDICT] = self.ledger.finish(status, session.testsfailed)
+        if session.testscollected:  # skipped gates alone are no reason to exit with 0
+            session.testscollected += len(verdict.results.gates)
+        for gate in verdict.results.gates:
+            self._report_gate(gate, failed=gate.gate in verdict.failed_gates)
 
-    def _begin(self) -> None:
-        with usage_errors():
-            if folder := self._choose_folder():
-                self._writer = RunWriter(folder, self._json(self.run.results()))
-                self.folder = folder
-        if shard := self._shard:
-            self._save(lambda writer: shards.write_shard(shard, writer.folder))
-
-    def _choose_folder(self) -> Path | None:
-        configuration = self._configuration
-        out: Path | None = configuration.get("out")
-        if not (self.run.manifest.keys or self._shard):
-            # An ordinary test run must not trip over a configured folder.
-            return out if configuration.source("out").typed else None
-        return out or new_run_folder(configuration.file.base, self.run.name)
-
-    def _end(self, status: Status) -> None:
-        for close in self.closers:
-            close()
-        run = self.run
-        run.status = "interrupted" if self.failure or self._fatal else status
-        results = run.results()
-        self.results = results = replace(results, notes=(*results.notes, *self._notes()))
-        self._save(lambda writer: writer.finish(self._json(results)))
-        if run.status == "finished" and self.flawless:
-            for folder in self._resumable:
-                remove(Path(folder))
-        if not self.failure:
-            page = self._configuration.get("html")
-            self._save(lambda writer: publish(writer.folder, page, run.manifest.baseline))
-        self._session.testscollected += len(results.gates)
-        for gate in results.gates:
-            passes = run.manifest.inconclusive_passes
-            report_gate(self._session.config, gate, inconclusive_passes=passes)
-
-    def _notes(self) -> list[str]:
-        notes = [f"warning: {warning}" for warning in self._warnings]
-        if self.cached and self._resumable:
-            notes.append(
-                "this resumed an unfinished run. If the server has other weights now, "
-                "pass --edueval-no-cache, or name them with --edueval-model-arg revision=NAME"
+    def _report_gate(self, gate: GateResult, *, failed: bool) -> None:
+        """As a test case, a gate reaches the terminal and JUnit XML."""
+        hook, name = self._session.config.hook, f"gate[{gate.gate}]"
+        nodeid, location = f"{_GATES}::{name}", (_GATES, None, name)
+        call: tuple[Any, Any] = ("passed", None)
+        if failed:
+            call = ("failed", gate.reason)
+        elif gate.verdict != "passed":
+            call = ("skipped", (_GATES, 0, f"Skipped: {gate.reason}"))
+        properties: list[tuple[str, object]] = []
+        if not self._options.no_junit_properties:
+            properties = [("verdict", gate.verdict), ("reason", gate.reason)]
+        hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
+        when: Any
+        for when in ("setup", "call", "teardown"):
+            outcome, longrepr = call if when == "call" else ("passed", None)
+            report = pytest.TestReport(
+                nodeid, location, {}, outcome, longrepr, when, user_properties=properties
             )
-        return notes
-
-    def _json(self, results: Results) -> dict[str, Any]:
-        content = self.run.to_json(results) | {"cached": self.cached}
-        if self._shard:
-            content |= {"shard": str(self._shard), "failed_tests": self._session.testsfailed}
-        return content
-
-    def _save(self, write: Callable[[RunWriter], None]) -> None:
-        try:
-            if self._writer:
-                write(self._writer)
-        except EduevalError as error:
-            self.failure = self.failure or error
-            self._session.testsfailed += 1
-            self._session.shouldfail = str(self.failure)
+            hook.pytest_runtest_logreport(report=report)
+        hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
 
 
 @contextmanager

@@ -19,10 +19,12 @@ from pytest_edueval.results.lines import Line
 
 FORMAT = 1
 RESULTS, ITEMS = "results.json", "items.jsonl"
+SUPERSEDED = "superseded.txt"
 _EARLIER = "earlier"
 
 
 def read_results(folder: Path) -> dict[str, Any]:
+    """The content of a run's `results.json`, checked."""
     path = folder / RESULTS
     try:
         results = json.loads(read_utf8(path))
@@ -32,6 +34,7 @@ def read_results(folder: Path) -> dict[str, Any]:
 
 
 def check_results(path: Path, results: Any) -> dict[str, Any]:
+    """Raise `DataError` unless what was read from `path` has the shape of a run's results."""
     check_format(path, results, FORMAT)
     for key in ("scores", "benchmarks"):
         table = results.get(key, {})
@@ -44,6 +47,7 @@ def check_results(path: Path, results: Any) -> dict[str, Any]:
 
 
 def check_format(path: Path, content: Any, newest: int) -> None:
+    """Raise `DataError` unless it has a format that this version reads."""
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise DataError(f"{path} is not the record of a run.")
     if content["format"] > newest:
@@ -54,6 +58,7 @@ def check_format(path: Path, content: Any, newest: int) -> None:
 
 
 def new_run_folder(root: Path, name: str) -> Path:
+    """Make a folder for a run under `.edueval/runs`, which git ignores."""
     runs = root / ".edueval" / "runs"
     slug = re.sub(r"[^\w.-]+", "-", name).strip("-.")[-60:]
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{slug}"
@@ -69,8 +74,18 @@ def new_run_folder(root: Path, name: str) -> Path:
     return folder
 
 
+def mark_superseded(folder: Path, reason: str) -> None:
+    """Note in a saved run that a later run was meant to take its place, and was refused."""
+    if (folder / RESULTS).is_file():
+        with _saving(folder, SaveError):
+            write_atomically(folder / SUPERSEDED, f"{reason}\n")
+
+
 class RunWriter:
-    """Writes one run. Only a repeat of the same run may use a folder again."""
+    """Writes one run: `add` for each item, then `finish`. It locks the folder until then.
+
+    Only a repeat of the same run may use a folder again.
+    """
 
     def __init__(self, folder: Path, first: dict[str, Any]) -> None:
         self.folder = folder
@@ -84,18 +99,21 @@ class RunWriter:
             try:
                 self._make_way(first)
                 self._write_results(first)
+                (folder / SUPERSEDED).unlink(missing_ok=True)
                 self._items = (folder / ITEMS).open("wb", buffering=0)
             except BaseException:
                 self._lock.release()
                 raise
 
     def add(self, line: Line) -> None:
+        """Append an item, so that a kill loses none that had finished."""
         data = _encode(line)
         with _saving(self.folder, SaveError):
             while data:
                 data = data[self._items.write(data) :]
 
     def finish(self, results: dict[str, Any]) -> None:
+        """Write the final `results.json`, and release the folder."""
         try:
             with _saving(self.folder, SaveError):
                 os.fsync(self._items.fileno())

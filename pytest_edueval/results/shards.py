@@ -10,11 +10,13 @@ from pydantic import TypeAdapter
 
 from pytest_edueval.core.engine import ModelInfo
 from pytest_edueval.core.errors import DataError, SaveError, UsageError
+from pytest_edueval.core.files import write_atomically
 from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.records import Key
 from pytest_edueval.data.text import read_utf8
 from pytest_edueval.results.loading import SavedRun
 from pytest_edueval.results.run import Manifest
+from pytest_edueval.results.saved import SUPERSEDED
 
 FILE = "shard.json"
 _FORMAT = 1
@@ -22,6 +24,8 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Shard:
+    """One of several independent parts of a run."""
+
     index: int
     """From 1."""
     count: int
@@ -51,17 +55,19 @@ class Shard:
 
 
 def write_shard(shard: Shard, folder: Path) -> None:
+    """Save what `merge` needs beside the shard's results."""
     content = {"format": _FORMAT, **plain(shard)}
     # The job that merges has another checkout, and often another path to it.
     if shard.whole.baseline and Path(shard.whole.baseline).is_relative_to(Path.cwd()):
         content["whole"]["baseline"] = Path(shard.whole.baseline).relative_to(Path.cwd()).as_posix()
     try:
-        (folder / FILE).write_text(json.dumps(content))
+        write_atomically(folder / FILE, json.dumps(content))
     except OSError as error:
         raise SaveError(f"cannot save the run in {folder}: {error.strerror}.") from error
 
 
 def parse_shard(text: str) -> tuple[int, int]:
+    """The index and the count of `I/N`."""
     match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise UsageError(f"--edueval-shard takes I/N with I from 1 to N, as in 2/4, not {text!r}.")
@@ -69,6 +75,7 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def read_shard(run: SavedRun) -> Shard:
+    """What `write_shard` saved."""
     path = run.path / FILE
     if not path.is_file():
         raise UsageError(f"{run.path} is not a shard: it was run without --edueval-shard.")
@@ -98,6 +105,11 @@ def check_complete_set(runs: Sequence[SavedRun], shards: Sequence[Shard]) -> Non
             raise UsageError(f"shard {shard} is repeated: {seen[shard.index]} and {run.path}.")
         if differing:
             raise UsageError(f"{runs[0].path} and {run.path} differ in {differing}.")
+        if (run.path / SUPERSEDED).exists():
+            raise UsageError(
+                f"{run.path} holds an earlier shard: a later run that was to replace it was "
+                f"refused. Run it again, or to merge it anyway, delete {run.path / SUPERSEDED}."
+            )
         if run.results["status"] != "finished":
             raise UsageError(f"shard {shard} in {run.path} did not finish. Run it again.")
         seen[shard.index] = run.path

@@ -21,7 +21,7 @@ _RESUME_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CachedModel:
     """What the cache holds of one model."""
 
     folder: Path
@@ -58,13 +58,13 @@ def remove(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def shelves(root: Path) -> list[Shelf]:
+def cached_models(root: Path) -> list[CachedModel]:
     """The most recently used first."""
     folders = [path for path in root.glob("*") if _OURS.fullmatch(path.name) and path.is_dir()]
-    return sorted(map(_shelf, folders), key=lambda shelf: -shelf.used)
+    return sorted(map(_cached_model, folders), key=lambda entry: -entry.used)
 
 
-def _shelf(folder: Path) -> Shelf:
+def _cached_model(folder: Path) -> CachedModel:
     models, answers = set(), 0
     for path in folder.glob("*.sqlite"):
         with suppress(sqlite3.Error):
@@ -72,4 +72,4 @@ def _shelf(folder: Path) -> Shelf:
             models.update(names)
             answers += count
     size = sum(path.stat().st_size for path in folder.iterdir())
-    return Shelf(folder, tuple(sorted(models)), answers, size, folder.stat().st_mtime)
+    return CachedModel(folder, tuple(sorted(models)), answers, size, folder.stat().st_mtime)

@@ -1,0 +1,1 @@
+"""A run without pytest: options, then a manifest, item results, a ledger and a verdict."""
