@@ -9,6 +9,7 @@ from pytest_edueval.core.capabilities import Capability
 from pytest_edueval.core.engine import ModelInfo, describe
 from pytest_edueval.core.errors import DataError, UsageError
 from pytest_edueval.engines.replay import ReplayEngine
+from pytest_edueval.results.lines import item_digest
 from pytest_edueval.results.run import GATES_WAIVED, Manifest
 from pytest_edueval.results.shards import Shard, differences, parse_shard
 from pytest_edueval.running.config_file import find_project
@@ -125,6 +126,8 @@ def prepare(options: Options, collected: Collected, models: Models) -> PreparedR
         inconclusive_passes=options.inconclusive == "pass",
         risk=options.risk,
         allow=tuple(key.value for key in options.baseline_allow),
+        # The merge of a shard may be given --baseline-allow, and has no data.
+        digests=_digests(tests) if options.baseline_allow or options.shard else {},
     )
     shard = Shard(*parse_shard(options.shard), manifest) if options.shard else None
     own = shard.manifest() if shard else manifest
@@ -154,6 +157,13 @@ def _select(
 def _running(suites: Sequence[Suite], tests: Sequence[ItemTest]) -> list[Suite]:
     names = {test.case.key.benchmark for test in tests}
     return [suite for suite in suites if suite.outline.name in names]
+
+
+def _digests(tests: Sequence[ItemTest]) -> dict[str, dict[str, str]]:
+    digests: dict[str, dict[str, str]] = {}
+    for case in (test.case for test in tests if not test.problem):
+        digests.setdefault(case.key.benchmark, {})[case.key.id] = item_digest(case.item)
+    return digests
 
 
 def _check_model(
