@@ -18,6 +18,7 @@ from pytest_edueval.results.gates import Gate
 from pytest_edueval.results.lines import output_digest
 from pytest_edueval.results.loading import ExportedRun, SavedRun, load_run
 from pytest_edueval.results.logprobs import has_options, same_logprobs
+from pytest_edueval.results.pairing import partners_by_digest
 from pytest_edueval.results.setups import (
     Change,
     Setup,
@@ -319,22 +320,6 @@ class Baseline:
             f"same suites with --edueval-model=replay:{source} --edueval-no-gates "
             "--edueval-out=NEW_BASELINE"
         )
-
-
-def partners_by_digest(
-    old: Mapping[str, str | None], new: Mapping[str, str | None]
-) -> dict[str, str]:
-    """For each new id, the old id of the same question. It moves when a row is inserted."""
-    partners = {id_: id_ for id_, digest in new.items() if digest and old.get(id_) == digest}
-    free: dict[str, list[str]] = defaultdict(list)
-    for id_, digest in old.items():
-        if digest and id_ not in partners:
-            free[digest].append(id_)
-    left = {id_: digest for id_, digest in new.items() if digest and id_ not in partners}
-    counts = Counter(left.values())
-    # A digest leaves out an item's passage, so items that share one may yet differ.
-    unique = {id_: each for id_, each in left.items() if counts[each] == len(free[each]) == 1}
-    return partners | {id_: free[digest][0] for id_, digest in unique.items()}
 
 
 def open_baseline(

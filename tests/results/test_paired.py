@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from pytest_edueval import Metric
+from pytest_edueval.core.errors import UsageError
 from pytest_edueval.results.intervals import tango
 from pytest_edueval.results.loading import load_run
 from pytest_edueval.results.paired import compare_runs
+from pytest_edueval.results.pairing import pair_benchmarks
 from tests.results.runs import (
     RMSE,
     finish,
@@ -126,3 +128,30 @@ def test_a_run_that_stopped_early_gets_wider_intervals(tmp_path):
     accuracy = found.differences["quiz"]["accuracy"]
     assert accuracy.low < tango(0, -accuracy.difference, accuracy.n)[0] - 0.02
     assert any("stopped early" in sentence for sentence in found.setup)
+
+
+def test_two_benchmarks_of_one_run_pair_by_their_questions(tmp_path):
+    outlines = [
+        quiz(21, name="terse", settings={"system": "Be brief."}),
+        quiz(20, name="kind", settings={"system": "Be kind."}),
+        quiz(3, name="other"),
+    ]
+
+    def answer(key):
+        asked = number(key) - (key.benchmark == "terse")  # a first row of its own shifts the ids
+        question = f"{key.benchmark == 'other'} {asked}?"
+        return {"outcome": asked < (10 if key.benchmark == "terse" else 14), "question": question}
+
+    run = saved(tmp_path, outlines, answer)
+    comparison = compare_runs(*pair_benchmarks(run, "terse", run, "kind"))
+    found = comparison.differences["kind"]["accuracy"]
+    assert (found.a, found.b, found.n, found.newly_wrong) == (0.5, 0.7, 20, 0)
+    assert [key.id for key in comparison.newly_right] == [f"kind-{n}" for n in range(10, 14)]
+    assert comparison.setup == (
+        'kind.system is "Be brief." in terse and "Be kind." in kind',
+        "left out, as only terse scored them: 1 of its 21 items",
+    )
+    with pytest.raises(UsageError, match="terse and other have no item with the same question"):
+        pair_benchmarks(run, "terse", run, "other")
+    with pytest.raises(UsageError, match="kind"):
+        pair_benchmarks(run, "terse", run, "knid")
