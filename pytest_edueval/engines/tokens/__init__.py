@@ -2,7 +2,12 @@
 
 from pytest_edueval.engines.tokens.codec import Codec
 from pytest_edueval.engines.tokens.encoding import common_length
-from pytest_edueval.engines.tokens.files import TOOLS_REMEDY, parses_tool_calls, reading_revision
+from pytest_edueval.engines.tokens.files import (
+    TOOLS_REMEDY,
+    may_be_within_reasoning,
+    parses_tool_calls,
+    reading_revision,
+)
 from pytest_edueval.engines.tokens.jobs import Generation, Ids, Scoring, Span, TextScoring
 from pytest_edueval.engines.tokens.loading import load_tokenizer
 
@@ -16,6 +21,7 @@ __all__ = [
     "TextScoring",
     "common_length",
     "load_tokenizer",
+    "may_be_within_reasoning",
     "parses_tool_calls",
     "reading_revision",
 ]

@@ -33,7 +33,8 @@ class SpanMaker:
     def rolling(self, request: TextRequest, window: int) -> TextScoring:
         """A span for each `window` tokens. The last is filled up with the tokens before it."""
         text = request.continuation
-        tokens = [self._encoder.start_token, *self._framed(text, self._encoder.encode(text))]
+        bare = self._encoder.encode(text)
+        tokens = [self._encoder.start_token, *(bare if request.bare else self._framed(text, bare))]
         spans = []
         for start in range(1, len(tokens), window):
             end = min(start + window, len(tokens))
