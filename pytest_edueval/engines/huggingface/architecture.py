@@ -17,6 +17,7 @@ _ONE_SLIDING_MASK = {"ministral3", "mistral", "mixtral", "phi3", "qwen3_moe", "s
 PACKABLE = _FULL_ATTENTION | _MASK_BY_LAYER_TYPE | _ONE_SLIDING_MASK
 # Models for images and text that hand a text, with its mask, straight to their decoder.
 _DECODER_WRAPPERS = {"gemma3", "gemma4", "mistral3"}
+_ASSUMED_LAYERS = 32
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params")
 _WINDOW_KEYS = (
     "max_position_embeddings",
@@ -68,7 +69,10 @@ def examine(model: Any) -> Architecture:
     if kind in _DECODER_WRAPPERS:
         kind = config.model_type
     parameters = inspect.signature(model.forward).parameters
-    sliding = kind in _MASK_BY_LAYER_TYPE | _ONE_SLIDING_MASK
+    layers = layer_configs(model)
+    sliding_windows = set()
+    if kind in _MASK_BY_LAYER_TYPE | _ONE_SLIDING_MASK:
+        sliding_windows = {getattr(each, "sliding_window", None) for each in layers} - {None, 0}
     windows = [getattr(config, key, None) for key in _WINDOW_KEYS]
     # Gemma 4's "vision" leaves text causal.
     causal = getattr(config, "use_bidirectional_attention", None) in (None, False, "vision")
@@ -79,14 +83,23 @@ def examine(model: Any) -> Architecture:
         packs=native
         and causal
         and kind in PACKABLE
+        and len(sliding_windows) <= 1
         and config._attn_implementation in ("sdpa", "eager"),
-        stable_length=_stable_length(config),
-        rotary=bool(getattr(config, "rope_parameters", None)),
-        sliding_window=(getattr(config, "sliding_window", None) or None) if sliding else None,
+        stable_length=min(map(_stable_length, layers)),
+        rotary=any(getattr(each, "rope_parameters", None) for each in layers),
+        sliding_window=max(sliding_windows, default=None),
         mask_by_layer_type=kind in _MASK_BY_LAYER_TYPE,
         cache_argument=next((name for name in _CACHE_ARGUMENTS if name in parameters), None),
         takes_positions="position_ids" in parameters,
     )
+
+
+def layer_configs(model: Any) -> list[Any]:
+    """A config for each layer. Where layers differ, the model's own refuses to be read."""
+    config = model.config.get_text_config(decoder=True)
+    if getattr(config, "is_heterogeneous", False):
+        return list(config.per_layer_config)
+    return [config] * (getattr(config, "num_hidden_layers", None) or _ASSUMED_LAYERS)
 
 
 def _stable_length(config: Any) -> float:

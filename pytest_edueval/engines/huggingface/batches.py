@@ -11,6 +11,7 @@ import psutil
 import torch
 
 from pytest_edueval.core.errors import EngineError, explain
+from pytest_edueval.engines.huggingface.architecture import layer_configs
 from pytest_edueval.engines.huggingface.network import Network
 
 J = TypeVar("J")
@@ -44,16 +45,12 @@ class Budgets:
 def choose_budgets(network: Network, batch_size: int | str) -> Budgets:
     """Size batches by the model's shape and by the memory that is free."""
     model = network.model
-    config = model.config.get_text_config(decoder=True)
-    hidden = getattr(config, "hidden_size", None) or 4096
-    layers = getattr(config, "num_hidden_layers", None) or 32
-    heads = getattr(config, "num_attention_heads", None) or 1
-    shared_heads = getattr(config, "num_key_value_heads", None) or heads
-    head_size = getattr(config, "head_dim", None) or hidden / heads
-    width = model.dtype.itemsize
-    activations, cache = 24 * hidden * width, 2 * layers * shared_heads * head_size * width
+    layers, width = layer_configs(model), model.dtype.itemsize
+    # The bytes that one token takes.
+    activations = 24 * max(map(_hidden_size, layers)) * width
+    cache = 2 * sum(map(_key_size, layers)) * width
     # Remote code computes the logits of every token.
-    logits = 0 if network.architecture.native else 4 * config.vocab_size
+    logits = 0 if network.architecture.native else 4 * layers[0].vocab_size
     free, cpu = _spare_bytes(model), model.device.type == "cpu"
     # A CPU is fastest while a pass fits its caches, and a GPU once it need not wait for Python.
     packed = min(1024 if cpu else 8192, free / (activations + cache) / 2)
@@ -120,6 +117,16 @@ def is_out_of_memory(error: Exception) -> bool:
     if isinstance(error, MemoryError | torch.cuda.OutOfMemoryError):
         return True
     return any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)
+
+
+def _hidden_size(layer: Any) -> int:
+    return getattr(layer, "hidden_size", None) or 4096
+
+
+def _key_size(layer: Any) -> float:
+    heads = getattr(layer, "num_attention_heads", None) or 1
+    head_size = getattr(layer, "head_dim", None) or _hidden_size(layer) / heads
+    return (getattr(layer, "num_key_value_heads", None) or heads) * head_size
 
 
 def _spare_bytes(model: Any) -> float:

@@ -7,7 +7,7 @@ each sequence that starts with it, and the rests of those sequences run as one b
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, takewhile
+from itertools import chain, pairwise, takewhile
 from typing import Any, TypeVar
 
 import torch
@@ -22,6 +22,8 @@ from pytest_edueval.engines.tokens import Ids
 J = TypeVar("J")
 # Across rounds: how many prompts are remembered, and the shortest prefix that is worth keeping.
 _REMEMBERED, _WORTH_KEEPING = 512, 128
+# A recurrent state takes about as much memory as the keys and values of this many tokens.
+_STATE_TOKENS = 256
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,9 @@ class PrefixStates:
         ordered = by_prefix(jobs, shareable)
         sequences = list(map(shareable, ordered))
         forks = plan_forks(sequences + self._earlier, 2 * self._network.pass_cost)
+        if self._network.resumes_by_token:
+            # Only a prefix that follows no other is computed in one pass, so it must be long.
+            forks = [_longest_step(lengths) for lengths in forks]
         groups: dict[Prefix, list[J]] = {}
         for job, tokens, lengths in zip(ordered, sequences, forks, strict=False):
             prefix = Prefix()
@@ -116,11 +121,14 @@ class CopyingReader:
         first = next(rest)
         prefix = self._prefixes[first]
         alike = chain([first], takewhile(lambda row: self._prefixes[row] is prefix, rest))
-        lengths = (len(row) - len(prefix.tokens) for row in alike)
-        for count, cost in enumerate(padded_costs(lengths, 2 * self._network.pass_cost), 1):
-            if count > 1 and cost + count * len(prefix.tokens) > self._cache_tokens:
+        start = len(prefix.tokens)
+        by_token = self._network.resumes_by_token and start > 0
+        passes = len(first) - start if by_token else 2
+        lengths = (len(row) - start for row in alike)
+        for count, cost in enumerate(padded_costs(lengths, passes * self._network.pass_cost), 1):
+            if count > 1 and cost + count * max(start, _STATE_TOKENS) > self._cache_tokens:
                 return
-            yield cost
+            yield count if by_token else cost
 
     def read(self, rows: Sequence[Row]) -> Readout:
         prefix = self._prefixes[rows[0]]
@@ -143,6 +151,27 @@ def continue_cache(
     Padding is on the right, where it changes no logits but spoils a shorter row's cache.
     """
     ids, _ = pad(sequences, network.device)
+    if cache is None or not network.resumes_by_token:
+        return _read(network, cache, start, ids, reads)
+    width, states = ids.shape[1], []
+    rows, columns = reads // width, reads % width
+    for column in range(width):
+        tokens, wanted = ids[:, column : column + 1], rows[columns == column]
+        found, cache = _read(network, cache, start + column, tokens, wanted)
+        states.append(found)
+    places = columns.argsort(stable=True).argsort()
+    return torch.cat(states)[places.to(states[0].device)], cache
+
+
+def _longest_step(lengths: tuple[int, ...]) -> tuple[int, ...]:
+    """Of a sequence's nested prefixes, the one that adds most to the one before."""
+    steps = {end: end - start for start, end in pairwise((0, *lengths))}
+    return (max(steps, key=steps.__getitem__),) if steps else ()
+
+
+def _read(
+    network: Network, cache: Any, start: int, ids: torch.Tensor, reads: torch.Tensor
+) -> tuple[torch.Tensor, Any]:
     positions = torch.arange(start, start + ids.shape[1], device=network.device)
     inputs = network.cached_inputs(ids, positions.expand_as(ids), cache)
     states, output = network.head.run(inputs, reads)

@@ -26,6 +26,8 @@ class Network:
         self.dtype: torch.dtype = self.model.dtype
         self.pass_cost = 32 if self.device.type == "cpu" else 1024
         """About how many more tokens could be computed in the time that starting a pass takes."""
+        self.resumes_by_token = False
+        """Its cache can go on only one token at a time, as Mamba's can. The probe decides."""
         self._count = count
         self._modules = list(self.model.modules())
         with self.evaluating():

@@ -112,12 +112,20 @@ class Runner:
         if share_prefixes and architecture.packs and self._holds("packing", self._probe.packing):
             return "packed"
         copies = share_prefixes and architecture.cache_argument and not architecture.seq2seq
-        if copies and self._holds("copying the cache", self._probe.copying):
+        if copies and self._holds("copying the cache", self._try_copying):
             return "copying"
         self._pads_right = self._holds("padding on the right", self._probe.right_padding)
         if not self._pads_right:  # the fault may as well be in running the head apart
             network.head = Head(network.model, architecture, apart=False)
         return "plain"
+
+    def _try_copying(self) -> str | None:
+        problem = self._probe.copying()
+        if problem:
+            self._network.resumes_by_token = True
+            if self._probe.copying() is None:
+                return None
+        return problem
 
     @cached_property
     def _probe(self) -> Probe:

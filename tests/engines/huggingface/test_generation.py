@@ -14,13 +14,14 @@ from tests.support.models import (
     numbered_tokenizer,
     reciter,
     reference_reply,
+    started,
     tiny_model,
     together,
     watch,
 )
 
 
-@pytest.fixture(params=[True, False], ids=["tuned", "plain"])
+@pytest.fixture(params=[True, False], ids=["packed", "plain"])
 def engine_for(request):
     return lambda *pair, **settings: hf(*pair, share_prefixes=request.param, **settings)
 
@@ -133,18 +134,20 @@ def test_a_seed_gives_one_reply_in_any_batch(engine_for):
 
 
 @pytest.mark.parametrize(
-    ("temperature", "top_p", "chances"),
+    ("rules", "chances"),
     [
-        (1.0, 1.0, [0.6, 0.3, 0.1]),
-        (0.5, 1.0, [36 / 46, 9 / 46, 1 / 46]),
-        (1.0, 0.8, [2 / 3, 1 / 3, 0]),
+        ({}, [0.6, 0.3, 0.1]),
+        ({"temperature": 0.5}, [36 / 46, 9 / 46, 1 / 46]),
+        ({"top_p": 0.8}, [2 / 3, 1 / 3, 0]),
+        ({"top_k": 2}, [2 / 3, 1 / 3, 0]),
+        ({"min_p": 0.2}, [2 / 3, 1 / 3, 0]),
     ],
 )
-def test_tokens_are_drawn_with_their_chances(temperature, top_p, chances):
+def test_tokens_are_drawn_with_their_chances(rules, chances):
     model = tiny_model(vocab_size=6)
     fixed = torch.tensor([0, 0, 0, 0.6, 0.3, 0.1]).log()
     model.lm_head.register_forward_hook(lambda _, __, logits: fixed.expand_as(logits))
-    settings = {"temperature": temperature, "top_p": top_p, "max_tokens": 30}
+    settings = {"temperature": 1.0, "max_tokens": 30} | rules
     calls = [("t3", settings | {"seed": seed}) for seed in range(64)]
     replies = at_once(hf(model, numbered_tokenizer(6)), *calls)
     drawn = Counter(word for reply in replies for word in reply.text.split())
@@ -156,9 +159,10 @@ def test_a_batch_is_refilled_as_its_replies_end():
     model, limits = tiny_model(), [70, 2, 9, 3, 5, 4, 8, 6]
     prompts = [list(range(n + 3, 3 * n + 5)) for n in range(8)]
     expected = [reference_reply(model, p, limit) for p, limit in zip(prompts, limits, strict=True)]
+    engine = started(hf(model, numbered_tokenizer(), batch_size=3))
     shapes = watch(model)
     calls = [(numbered_text(p), {"max_tokens": n}) for p, n in zip(prompts, limits, strict=True)]
-    replies = at_once(hf(model, numbered_tokenizer(), batch_size=3), *calls)
+    replies = at_once(engine, *calls)
     assert [reply.text.strip() for reply in replies] == list(map(numbered_text, expected))
     steps = [rows for rows, width in shapes if width == 1]
     assert (max(steps), len(steps)) == (3, 69)
@@ -168,7 +172,7 @@ def test_a_batch_is_refilled_as_its_replies_end():
 def test_a_later_request_joins_the_batch_under_way():
     model = tiny_model()
     expected = [reference_reply(model, *call) for call in (([3, 4], 40), ([7, 8], 5))]
-    asker, shapes = Model(hf(model, numbered_tokenizer())), watch(model)
+    asker, shapes = Model(started(hf(model, numbered_tokenizer()))), watch(model)
 
     async def two_turns():
         await asker.generate("t5 t6", max_tokens=2)
@@ -209,16 +213,17 @@ def test_a_batch_grows_again_after_a_passing_fault():
         if faults:
             raise faults.pop()
 
+    engine = started(hf(model, numbered_tokenizer(), batch_size=4))
     shapes = watch(model, fail_once)
     calls = [(f"t{n} t4",) for n in range(10, 22)]
-    engine = hf(model, numbered_tokenizer(), batch_size=4)
     assert all(reply.text for reply in together(engine, "generate", calls, max_tokens=2))
     assert [rows for rows, width in shapes if width == 1] == [2, 2, 4, 4]
 
 
 def test_a_fault_before_any_prompt_is_read_is_an_error_and_no_endless_loop(monkeypatch):
-    monkeypatch.setattr("pytest_edueval.engines.huggingface.runner.fast_products", None)
-    errors = together(hf(tiny_model(), numbered_tokenizer()), "generate", [("t5",), ("t6",)])
+    engine = started(hf(tiny_model(), numbered_tokenizer()))
+    monkeypatch.setattr("pytest_edueval.engines.huggingface.network.fast_products", None)
+    errors = together(engine, "generate", [("t5",), ("t6",)])
     assert list(map(type, errors)) == [EngineError] * 2
 
 
@@ -276,6 +281,8 @@ class TestBatches:
 
     def test_batch_size_is_the_most_sequences_in_a_pass(self, engine_for, method):
         model = tiny_model()
+        engine = engine_for(model, numbered_tokenizer(), batch_size=2)
+        self.ask(engine, method, [10])  # the probe runs once
         shapes = watch(model)
-        self.ask(engine_for(model, numbered_tokenizer(), batch_size=2), method, [10] * 5)
+        self.ask(engine, method, [10] * 5)
         assert max(rows * width for rows, width in shapes) == 20

@@ -7,7 +7,7 @@ import torch
 
 from pytest_edueval import UsageError, hf
 from pytest_edueval.core import background
-from tests.support.models import byte_tokenizer, reference_logprob, tiny_model, watch
+from tests.support.models import byte_tokenizer, reference_logprob, started, tiny_model, watch
 
 
 @pytest.mark.parametrize("share_prefixes", [True, False])
@@ -60,7 +60,7 @@ def test_wrappers_of_a_training_run_are_seen_through():
 def test_closing_abandons_a_reply_under_way(share_prefixes):
     model = tiny_model()
     model.lm_head.weight.data[1] = 0
-    engine, closing = hf(model, byte_tokenizer(), share_prefixes=share_prefixes), []
+    engine, closing = started(hf(model, byte_tokenizer(), share_prefixes=share_prefixes)), []
     steps = watch(model, lambda _: closing or closing.append(background.start(engine.close())))
     with pytest.raises(Exception, match="the engine was closed"):
         engine.ask("Go", max_tokens=2000)

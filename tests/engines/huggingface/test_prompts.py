@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from pytest_edueval import FatalEngineError, GenerateRequest, Message, UsageError, hf
 from pytest_edueval.engines.chat_templates import BUILT_IN, resolve_template
 from pytest_edueval.engines.tokens import Codec
-from tests.support.models import byte_tokenizer, reciter, tiny_model, watch, word_tokenizer
+from tests.support.models import byte_tokenizer, reciter, started, tiny_model, watch, word_tokenizer
 
 HI = [Message("user", "Hi")]
 CHAT = Message("system", "S"), Message("user", "U"), Message("assistant", "A"), Message("user", "V")
@@ -34,8 +34,9 @@ FORMATS = {
 def shown(prompt, tokenizer=None, **settings):
     """The text that the model is given."""
     model, tokenizer, seen = tiny_model(), tokenizer or byte_tokenizer(bos=True), []
+    engine = started(hf(model, tokenizer, **settings))
     watch(model, seen.append)
-    reply = hf(model, tokenizer, **settings).ask(prompt, max_tokens=1)
+    reply = engine.ask(prompt, max_tokens=1)
     return tokenizer.decode(seen[0].flatten()[: reply.prompt_tokens])
 
 
