@@ -325,7 +325,7 @@ def test_a_file_beyond_a_limit_is_refused_unread(tmp_path, read, monkeypatch):
     with pytest.raises(DataError, match=r"line 2: .*limit of 1,000,000 characters"):
         read("question,answer\n" + "x" * 1_000_001 + ",1")
     assert len(read("question,answer\n" + "x" * 900_000 + ",1")[0][2]) == 900_000
-    monkeypatch.setattr(workbook_reader, "_MOST_UNPACKED", 10**6)
+    monkeypatch.setattr(workbook_reader, "MOST_UNPACKED_BYTES", 10**6)
     with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * 2 * 10**6)
     with pytest.raises(DataError, match="1 MB unpacked"):

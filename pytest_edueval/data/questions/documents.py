@@ -2,56 +2,49 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pytest_edueval.data.questions.headers import (
-    Header,
-    find_table,
-    likeliest_header,
-    no_header,
-    read_header,
-)
-from pytest_edueval.data.questions.rows import Broken, Row
-from pytest_edueval.data.questions.source import MOST_COLUMNS, MOST_NESTING, MOST_ROWS, Source
+from pytest_edueval.data.questions.headers import find_table, no_table
+from pytest_edueval.data.questions.profiles import count_words
+from pytest_edueval.data.questions.records import Record, record_rows
+from pytest_edueval.data.questions.roles import read_header
+from pytest_edueval.data.questions.rows import Broken, Cell, Number, Row, as_value
+from pytest_edueval.data.questions.source import MOST_NESTING, MOST_ROWS, Source
 
+_Values = Sequence[tuple[str, Any]]
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]|(?://|#)[^\n]*)*")
 _TWICE = Broken("is given twice in one object. Remove one.")
 
 
-def read_documents(source: Source) -> list[Row]:
-    records = list(_values(source, source.read_text()))
-    if len(records) == 1:
-        records = _unwrapped(source, *records[0])
-    if len(records) > MOST_ROWS:
+def parse_documents(source: Source) -> _Values:
+    """Each value at the top of the file, with its place."""
+    return list(_values(source, source.read_text()))
+
+
+def document_rows(source: Source, values: _Values) -> Iterator[Row]:
+    """The rows of a series of records, or of one value that holds them."""
+    shared: dict[str, Cell] = {}
+    if len(values) == 1:
+        values, shared = _unwrapped(source, *values[0])
+    if len(values) > MOST_ROWS:
         raise source.too_big("", MOST_ROWS, "rows")
-    if records and all(isinstance(record, list) for _, record in records):
-        if table := find_table(source, records):
-            return list(table.rows())
-        raise no_header(source, *likeliest_header(records))
-    headers: dict[tuple[str, ...], Header | None] = {}
-    rows = []
-    for place, record in records:
-        if not isinstance(record, dict):
+    if values and all(isinstance(value, list) for _, value in values):
+        if table := find_table(source, values):
+            return table.rows()
+        raise no_table(source, values)
+    for place, value in values:
+        if not isinstance(value, dict):
             raise source.error(place, 'expected an object, as in {"question": ..., "answer": ...}.')
-        if isinstance(inner := record.get("question"), dict) and "stem" in inner:  # as in ARC
-            record = {**inner, **record, "question": inner["stem"]}
-        if len(keys := tuple(record)) > MOST_COLUMNS:
-            raise source.too_big(place, MOST_COLUMNS, "columns")
-        if keys not in headers:
-            headers[keys] = read_header(source, place, keys)
-        if header := headers[keys]:
-            rows.append(header.row(place, list(record.values())))
-        elif record:
-            raise no_header(source, place, keys)
-    return rows
+    records = [Record(place, value, as_value(value)) for place, value in values]
+    return record_rows(source, records, shared)
 
 
 def _values(source: Source, text: str) -> Iterator[tuple[str, Any]]:
-    # Numbers stay as they were written: the id 1.10 is not 1.1. pandas writes NaN for a blank.
+    # pandas writes NaN for a blank.
     decoder = json.JSONDecoder(
-        parse_float=str,
-        parse_int=str,
+        parse_float=Number,
+        parse_int=Number,
         parse_constant=lambda name: None if name == "NaN" else name,
         object_pairs_hook=_object,
         strict=False,
@@ -101,33 +94,52 @@ def _too_deep(source: Source, place: str) -> Exception:
     )
 
 
-def _unwrapped(source: Source, place: str, value: Any) -> list[tuple[str, Any]]:
-    """The records of a file that is one value: a list, or an object around one."""
-    if isinstance(value, dict) and read_header(source, place, tuple(value)):
+def _unwrapped(source: Source, place: str, value: Any) -> tuple[_Values, dict[str, Cell]]:
+    """The records of a file that is one value; and any text that stands beside their list."""
+    shared: dict[str, Cell] = {}
+    if isinstance(value, dict) and (read_header(source, place, tuple(value)) or _is_frame(value)):
         value = _from_columns(value) or value
     elif isinstance(value, dict):
         lists = [key for key, each in value.items() if each and _holds_objects(each)]
         if len(lists) > 1 and source.layout.sheet not in lists:
-            raise source.error(
+            raise source.refusal(
                 "",
-                f"it has several lists: {', '.join(lists)}. "
-                f"Name one with {source.setting('sheet=NAME')}",
+                f"it has several lists: {', '.join(lists)}. Name one in the setting sheet=NAME.",
+                *({"sheet": key} for key in lists),
             )
-        if lists:
+        if lists and not _is_chat(value[lists[0]]):
+            texts = {key: each for key, each in value.items() if isinstance(each, str)}
+            shared = {key: text for key, text in texts.items() if count_words(text) > 3}
             value = value[lists[0] if len(lists) == 1 else source.layout.sheet]
         elif value and _holds_objects([*value.values()]):
-            return [(f"record {key}", {"id": key, **record}) for key, record in value.items()]
+            return [(f"record {key}", {"id": key, **each}) for key, each in value.items()], {}
     if not isinstance(value, list):
-        return [(place, value)]
-    return [(f"record {number}", record) for number, record in enumerate(value, 1)]
+        return [(place, value)], {}
+    return [(f"record {number}", each) for number, each in enumerate(value, 1)], shared
+
+
+def _is_frame(value: dict[str, Any]) -> bool:
+    """Whether each of its values is a column: a list of texts, or an object with numbered rows."""
+    return bool(value) and all(
+        all(map(str.isdecimal, each))
+        if isinstance(each, dict)
+        else isinstance(each, list) and not _holds_objects(each)
+        for each in value.values()
+    )
 
 
 def _from_columns(table: dict[str, Any]) -> list[dict[str, Any]]:
     """The rows of an object that holds a column under each name, as pandas writes by default."""
+    if any(each and _holds_objects(each) and _is_chat(each) for each in table.values()):
+        return []
     columns = [dict(enumerate(c)) if isinstance(c, list) else c for c in table.values()]
     if not all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns):
         return []
     return [dict(zip(table, (c[row] for c in columns), strict=True)) for row in columns[0]]
+
+
+def _is_chat(objects: list[dict[str, Any]]) -> bool:
+    return all(each.keys() >= {"role", "content"} for each in objects)
 
 
 def _holds_objects(value: Any) -> bool:

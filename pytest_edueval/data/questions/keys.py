@@ -10,6 +10,7 @@ from string import ascii_uppercase as LETTERS
 from unicodedata import normalize
 
 from pytest_edueval.data.questions.options import Options
+from pytest_edueval.data.questions.remedies import Remedy
 from pytest_edueval.data.questions.rows import shown
 from pytest_edueval.data.questions.source import Source
 
@@ -24,17 +25,20 @@ _WHOLE = re.compile(r"-?\d{1,9}(?:\.0*)?")
 
 @dataclass(frozen=True)
 class Keyed:
+    """A row's answer beside its options, with each way in which it could name one."""
+
     place: str
     answer: str
     options: Options
 
     @property
     def number(self) -> int | None:
+        """The answer, if it is a whole number."""
         plain = normalize("NFKC", self.answer)
         return int(float(plain)) if _WHOLE.fullmatch(plain) else None
 
     def by_text(self) -> list[int]:
-        """Loosely only if need be: `CO` and `Co` may both be options."""
+        """The options whose text it is. An exact match wins, as `CO` and `Co` may both be there."""
         texts = list(enumerate(self.options.texts))
         exact = [n for n, text in texts if text == self.answer]
         loose = [n for n, text in texts if _loose(text) == _loose(self.answer)]
@@ -42,6 +46,7 @@ class Keyed:
         return exact or loose or [n for n, text in texts if text.lower() == meant]
 
     def by_letter(self) -> int | None:
+        """The option whose letter or own label it is, alone or before that option's text."""
         texts, labels = self.options.texts, [_loose(each) for each in self.options.labels]
         if _loose(self.answer) in labels:
             return labels.index(_loose(self.answer))
@@ -55,6 +60,7 @@ class Keyed:
         return position if agrees else None
 
     def by_position(self, base: int) -> int | None:
+        """The option that it numbers, counting from `base`."""
         number = self.number
         in_range = number is not None and 0 <= number - base < len(self.options.texts)
         return number - base if number is not None and in_range else None
@@ -92,14 +98,15 @@ def _base(source: Source, rows: Sequence[Keyed], *, alone: bool) -> int | None:
         return bases[0]
     row = (rivalled if not strays or len(bases) == 1 else strays)[0]
     readings = [f"option {LETTERS[row.by_position(b) or 0]} (counting from {b})" for b in bases]
-    remedies = [source.setting(f"answer_base={base}") for base in bases]
+    remedies: list[Remedy] = [{"answer_base": base} for base in bases]
     if row.by_text():
         readings.append(f"the text of option {LETTERS[row.by_text()[0]]}")
-        remedies.append(source.setting("answer_as=text"))
-    raise source.error(
+        remedies.append({"answer_as": "text"})
+    raise source.refusal(
         row.place,
         f"the answer {row.answer} is ambiguous: it could be {' or '.join(readings)}. "
-        f"Write letters, or say which with {' or '.join(remedies)}",
+        "Write letters.",
+        *remedies,
     )
 
 
@@ -110,10 +117,12 @@ def _right_option(source: Source, row: Keyed, base: int | None, habit: str | Non
     if letter is not None and (not texts or letter in texts or habit == "letter"):
         return letter
     if letter is not None and habit is None:
-        raise source.error(
+        raise source.refusal(
             row.place,
             f"the answer {shown(row.answer)} is ambiguous: it is one option's letter and another's "
-            f"text. Say which with {source.setting('answer_as=letter')} or answer_as=text",
+            "text. Write both, as in B. Mars.",
+            {"answer_as": "letter"},
+            {"answer_as": "text"},
         )
     if len(texts) == 1:
         return texts[0]
@@ -125,7 +134,8 @@ def _right_option(source: Source, row: Keyed, base: int | None, habit: str | Non
         listed = ", ".join(f"{a} {shown(text)}" for a, text in zip(LETTERS, options, strict=False))
         problem = f"is none of the options ({listed}). Write an option's letter or its text."
         if row.number is not None and base is None:
-            problem += f" If it is a position, use {source.setting('answer_base=1')} (or 0)."
+            bases = {"answer_base": 0}, {"answer_base": 1}
+            raise source.refusal(row.place, f"the answer {shown(row.answer)} {problem}", *bases)
     raise source.error(row.place, f"the answer {shown(row.answer)} {problem}")
 
 

@@ -1,22 +1,20 @@
 """A question's options: from a column each, a JSON list or object, or one cell that lists them."""
 
-import ast
-import json
 import re
-import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from string import ascii_uppercase as LETTERS
 
+from pytest_edueval.data.questions.lists import (
+    SEPARATORS,
+    find_list_separator,
+    parse_list,
+    split_list,
+)
 from pytest_edueval.data.questions.rows import Cell, Row, shown, text_of
 from pytest_edueval.data.questions.source import Source
 
 _LABEL = r"[(（]?{}(?:[)）．、:：]|\.)\s*"
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
-_SEPARATORS = ("\n", "|", ";", "；", ",", "，", "、")
-# These are also ordinary punctuation, so they count only if they part every row alike.
-_DOUBTFUL = ",，、"
 
 
 @dataclass(frozen=True)
@@ -27,37 +25,31 @@ class Options:
 
 
 def read_options(source: Source, rows: Sequence[Row]) -> list[Options]:
+    """Each row's options. Cells that list them must all use the same separator."""
     cells = [_structured(source, row) for row in rows]
-    lists = [(row, cell) for row, cell in zip(rows, cells, strict=True) if isinstance(cell, str)]
+    lists = [
+        (row.place, cell) for row, cell in zip(rows, cells, strict=True) if isinstance(cell, str)
+    ]
     separator = _separator(source, lists) if lists else ""
     return [
-        _checked(source, row, _split(cell, separator) if isinstance(cell, str) else cell)
+        _checked(source, row, split_list(cell, separator) if isinstance(cell, str) else cell)
         for row, cell in zip(rows, cells, strict=True)
     ]
 
 
 def _structured(source: Source, row: Row) -> Cell:
-    """A list or an object, or else text that has yet to be parted."""
+    """A list or an object, or else text that has yet to be split."""
     cell = row.fields.get("options")
     if isinstance(cell, list | dict):
         return cell
     text = text_of(source, row.place, "options", cell)
-    if text[:1] + text[-1:] in ("[]", "{}", "()"):
-        with suppress(ValueError, RecursionError):
-            return json.loads(text, parse_float=str, parse_int=str)
-        if (strings := _python_strings(text)) is not None:
-            return strings
-    return (_by_labels(text) or text) if text else []
-
-
-def _python_strings(text: str) -> list[str] | None:
-    """A list as pandas writes it, or without commas as NumPy does."""
-    if _QUOTED.sub("", text[1:-1]).strip(", \n"):
-        return None
-    with suppress(SyntaxError, ValueError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of LaTeX, whose backslashes escape nothing
-        return [ast.literal_eval(string) for string in _QUOTED.findall(text)]
-    return None
+    if not text:
+        return []
+    parsed = parse_list(text)
+    if parsed is not None:
+        return parsed
+    labelled = _by_labels(text)
+    return labelled if labelled else text
 
 
 def _by_labels(text: str) -> list[str]:
@@ -74,25 +66,20 @@ def _by_labels(text: str) -> list[str]:
     return [*options, text[start:]] if options else []
 
 
-def _split(text: str, separator: str) -> list[str]:
-    return text.strip(f"{separator} ").split(separator)
-
-
-def _separator(source: Source, lists: Sequence[tuple[Row, str]]) -> str:
-    for separator in _SEPARATORS:
-        counts = {len(_split(text, separator)) for _, text in lists}
-        grouped = separator == "," and any(re.search(r"\d,\d{3}\b", text) for _, text in lists)
-        if min(counts) > 1 and (separator not in _DOUBTFUL or (len(counts) == 1 and not grouped)):
-            return separator
-    usual = max(_SEPARATORS, key=lambda each: sum(each in text for _, text in lists))
-    width = len(_split(lists[0][1], usual))
-    odd = (each for each in lists if usual not in each[1])
-    uneven = (each for each in lists if len(_split(each[1], usual)) != width)
-    row, text = next(odd, None) or next(uneven, lists[0])
-    raise source.error(
-        row.place,
-        f"cannot tell the options apart in {shown(text)}. Part them with | in every row, "
+def _separator(source: Source, lists: Sequence[tuple[str, str]]) -> str:
+    separator = source.layout.option_separator or find_list_separator(source, lists)
+    if separator:
+        return separator
+    usual = max(SEPARATORS, key=lambda each: sum(each in text for _, text in lists))
+    width = len(split_list(lists[0][1], usual))
+    without = [each for each in lists if usual not in each[1]]
+    uneven = [each for each in lists if len(split_list(each[1], usual)) != width]
+    place, text = [*without, *uneven, *lists][0]
+    raise source.refusal(
+        place,
+        f"cannot tell the options apart in {shown(text)}. Separate them with | in every row, "
         "or give each a column: A, B, C.",
+        {"option_separator": usual},
     )
 
 

@@ -5,18 +5,24 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 from pytest_edueval.core.errors import DataError, suggest
-from pytest_edueval.data.questions.headers import find_table, likeliest_header, no_header
+from pytest_edueval.data.questions.headers import find_table, no_table
 from pytest_edueval.data.questions.rows import Broken, Cell, Grid, Row
-from pytest_edueval.data.questions.source import MOST_BYTES, MOST_COLUMNS, MOST_ROWS, Source
+from pytest_edueval.data.questions.source import (
+    MOST_COLUMNS,
+    MOST_ROWS,
+    MOST_UNPACKED_BYTES,
+    Source,
+)
 
-_MOST_UNPACKED = 3 * MOST_BYTES
 _LAST_ROW = 1_048_576  # of a sheet in Excel
+_RAISED = dict(zip("0123456789+-−()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾ⁿⁱ", strict=True))
+_LOWERED = dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True))
 _UNCOMPUTED = Broken("is a formula without a saved value. Open the workbook and save it again.")
 _MADE_A_DATE = Broken(
     "is a date without a year, which is what Excel makes of 1/2 or 3-4. "
@@ -24,34 +30,41 @@ _MADE_A_DATE = Broken(
 )
 
 
-def read_workbook(source: Source) -> list[Row]:
-    grids = _read_sheets(source)
+def workbook_rows(source: Source, grids: dict[str, Grid]) -> Iterator[Row]:
+    """The rows of the one sheet that has questions, or with `sheet=*` of all that have."""
     tables = {name: table for name, grid in grids.items() if (table := find_table(source, grid))}
     if not tables:
-        raise no_header(source, *likeliest_header([r for g in grids.values() for r in g[:5]]))
+        raise no_table(source, max(grids.values(), key=len, default=[]))
+    for name, grid in grids.items():
+        if grid and name not in tables:
+            source.note(
+                f"passed over the sheet {name!r}, which has no header of question and answer"
+            )
     if source.layout.sheet == "*":
-        return [
+        return (
             replace(row, fields={"subject": name, **row.fields})
             for name, table in tables.items()
             for row in table.rows()
-        ]
-    if len(tables) > 1:
-        raise source.error(
-            "",
-            f"several sheets hold questions: {', '.join(tables)}. Name one with "
-            f"{source.setting('sheet=NAME')}, or take them all with {source.setting('sheet=*')}",
         )
-    return list(tables.popitem()[1].rows())
+    if len(tables) > 1:
+        raise source.refusal(
+            "",
+            f"several sheets hold questions: {', '.join(tables)}. Name one in the setting sheet, "
+            "or * for all.",
+            *({"sheet": name} for name in ("*", *tables)),
+        )
+    return tables.popitem()[1].rows()
 
 
-def _read_sheets(source: Source) -> dict[str, Grid]:
+def parse_workbook(source: Source) -> dict[str, Grid]:
+    """The sheet that `sheet` names, or else every visible one, by name."""
     from openpyxl import load_workbook
 
     raw = source.read_bytes()
     try:
         with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED:
-                raise source.too_big("", _MOST_UNPACKED // 10**6, "MB unpacked")
+            if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+                raise source.too_big("", MOST_UNPACKED_BYTES // 10**6, "MB unpacked")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of styles and extensions, which are not needed
             # Streaming finds a sheet that is beyond the limits before any of it is kept.
@@ -61,7 +74,7 @@ def _read_sheets(source: Source) -> dict[str, Grid]:
             names = _chosen(source, values.worksheets)
             rows = {name: dict(_filled_rows(source, values[name])) for name in names}
             # Only a workbook that is loaded whole tells of its merged cells.
-            whole = load_workbook(io.BytesIO(raw), keep_links=False)
+            whole = load_workbook(io.BytesIO(raw), rich_text=True, keep_links=False)
             return {name: _grid(rows[name], whole[name]) for name in names}
     except DataError:
         raise
@@ -77,13 +90,15 @@ def _chosen(source: Source, sheets: list[Any]) -> list[str]:
     if wanted in (None, "*"):
         return [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
     names = [sheet.title for sheet in sheets]
-    if found := [name for name in names if name.strip().casefold() == str(wanted).casefold()]:
+    if found := [
+        name for name in names if name.strip().casefold() == str(wanted).strip().casefold()
+    ]:
         return found
     raise source.error("", f"there is no sheet {wanted!r}. {suggest(str(wanted), names)}")
 
 
 def _grid(streamed: dict[int, Any], sheet: Any) -> Grid:
-    """`streamed` has each row's saved values, and `sheet` has the formulas and merged cells."""
+    """`streamed` has each row's saved values, and `sheet` has formulas, fonts and merged cells."""
     rows = {number: [_value(cell, sheet) for cell in cells] for number, cells in streamed.items()}
     rows = {number: cells for number, cells in rows.items() if any(cells)}
     _spread_merged(rows, sheet)
@@ -92,7 +107,10 @@ def _grid(streamed: dict[int, Any], sheet: Any) -> Grid:
 
 def _value(cell: Any, sheet: Any) -> Cell:
     from openpyxl.cell.read_only import EMPTY_CELL
+    from openpyxl.cell.rich_text import CellRichText
 
+    if cell.data_type == "s" and isinstance(runs := sheet[cell.coordinate].value, CellRichText):
+        return _plain(_with_scripts(runs))
     if cell.value is not None:
         return _shown(cell)
     # The type "str" marks a formula that was computed, and gave empty text.
@@ -148,7 +166,31 @@ def _shown(cell: Any) -> Cell:
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, datetime.time) and not value.second:
         return value.isoformat("minutes")
-    return str(value).replace("_x000D_", "").replace("\r\n", "\n").strip()
+    return _plain(str(value))
+
+
+def _plain(text: str) -> str:
+    return text.replace("_x000D_", "").replace("\r\n", "\n").strip()
+
+
+def _with_scripts(runs: Iterable[Any]) -> str:
+    """A text whose fonts raise or lower some characters. 1st and H2O read the same without."""
+    text = ""
+    for run in runs:
+        piece, position = str(run), None if isinstance(run, str) else run.font.vertAlign
+        if position == "superscript" and piece.strip() not in ("", "st", "nd", "rd", "th"):
+            piece = _in_script(piece, _RAISED, "^")
+        elif position == "subscript" and piece.strip() and text[-1:].isdecimal():
+            piece = _in_script(piece, _LOWERED, "_")
+        text += piece
+    return text
+
+
+def _in_script(piece: str, forms: dict[str, str], sign: str) -> str:
+    bare = piece.strip()
+    if set(bare) <= forms.keys():
+        return piece.replace(bare, "".join(forms[char] for char in bare))
+    return piece.replace(bare, f"{sign}({bare})")
 
 
 def _number(value: float, form: str) -> str:
