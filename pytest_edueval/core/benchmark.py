@@ -54,6 +54,8 @@ class Benchmark(Settings):
     """`declare_tasks` is slow or needs an extra, so a selection may rule it out by name alone."""
     prompts_hold_system: ClassVar[bool] = False
     """`solve` places the system prompt itself."""
+    scores_itself: ClassVar[bool] = False
+    """Its attempts bring all its scores, so its test need neither assert nor record."""
 
     max_tokens: Annotated[int, Field(ge=1)] = 256
     temperature: Annotated[float, Field(ge=0)] = 0.0

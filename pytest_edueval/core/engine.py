@@ -113,6 +113,10 @@ class Engine:
         """A string that changes whenever any answer could, or None if there is no telling."""
         return None
 
+    def vocabulary(self) -> str | None:
+        """A fingerprint of its tokenizer's vocabulary, if it can tell without loading weights."""
+        return None
+
     def service(self) -> str | None:
         """For a model whose weights cannot be seen: a string for all else that shapes an answer.
 

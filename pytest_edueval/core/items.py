@@ -59,6 +59,10 @@ class Attempt:
     """The programs that it ran in the sandbox."""
     notes: tuple[str, ...] = field(default=(), repr=False)
     """What a reader of the scores should know. The run counts the items that have each note."""
+    scores: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """Scores that `solve` worked out. They are recorded as if the test had."""
+    distributions: str | None = field(default=None, repr=False)
+    """The model's next-token distributions on a text, kept for later runs to compare with."""
 
     @property
     def prompt(self) -> Prompt | None:

@@ -97,6 +97,10 @@ class GenerateRequest(Request[Reply]):
     """A reply that fails this will make its item an error, so it must not be cached."""
 
     def checked(self, answer: object) -> Reply:
+        if isinstance(answer, str) and self.sampling.raw:
+            for stop in self.sampling.stop:
+                answer = answer.partition(stop)[0]
+            return Reply(answer)
         if isinstance(answer, str):
             split = split_reply(answer, self.sampling.stop)
             return Reply(split.text, reasoning=split.reasoning)
