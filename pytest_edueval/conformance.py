@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Mapping
 from typing import Any
 from unittest import SkipTest
 
@@ -10,16 +10,34 @@ from pytest_edueval.core import background
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import FatalEngineError
 from pytest_edueval.core.model import Model
-from pytest_edueval.core.requests import Message, Reply
+from pytest_edueval.core.requests import Message, Reply, TextScore
 
 __all__ = ["EngineConformance"]
 
 _OPTIONS = (" A", " B", " C")
+_ENDINGS = (" and so it goes on.", " and then it stops.", " A")
+_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "add",
+        "description": "Add two numbers.",
+        "parameters": {
+            "type": "object",
+            "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}},
+            "required": ["a", "b"],
+        },
+    },
+}
 
 
 class EngineConformance:
+    """Attributes say what to expect. Texts and tools are tested if the engine `supports` them."""
+
     prompts: tuple[str, ...] = ("One, two, three,", "The capital of France is", "Pick one. Answer:")
     """The model must continue the first with two characters or more."""
+    tool: Mapping[str, Any] = _TOOL
+    tool_prompt: str | None = None
+    """A message that makes the model call the tool `add`, if there is one."""
     generates = True
     scores_options = True
     repeatable = True
@@ -91,6 +109,40 @@ class EngineConformance:
             return
         raise AssertionError(f"it cannot score options, yet gave {scores}")
 
+    def test_a_continuation_scores_as_it_does_as_an_option(self, engine: Engine) -> None:
+        _need(engine.supports("score_text") and self.scores_options, "score texts and options")
+        texts = _score_texts(engine, [(self.prompts[0], option) for option in _OPTIONS])
+        options = engine.choose(self.prompts[0], _OPTIONS).logprobs or ()
+        self._assert_close([text.logprob for text in texts], options)
+        assert sum(text.is_greedy for text in texts) <= 1, f"more than one of {texts} is greedy"
+
+    def test_a_texts_score_is_the_sum_of_its_parts(self, engine: Engine) -> None:
+        _need(engine.supports("score_text") and self.repeatable, "repeat a text's score")
+        context, first, second = self.prompts[0], " four and five", " and six"
+        pairs = [(context, first + second), (context, first), (context + first, second)]
+        whole, *parts = _score_texts(engine, pairs)
+        assert whole.logprob < parts[0].logprob < 0, f"{whole} is likelier than its start"
+        assert whole.tokens == sum(part.tokens for part in parts), f"{whole} differs from {parts}"
+        self._assert_close([whole.logprob], [sum(part.logprob for part in parts)])
+
+    def test_a_batch_changes_no_texts_score(self, engine: Engine) -> None:
+        _need(engine.supports("score_text") and self.repeatable, "repeat a text's score")
+        pairs = [(prompt, ending) for prompt in self.prompts for ending in _ENDINGS]
+        batch = [score.logprob for score in _score_texts(engine, pairs)]
+        self._assert_close(batch, [_score_texts(engine, [pair])[0].logprob for pair in pairs])
+
+    def test_a_tool_is_called_and_its_result_is_accepted(self, engine: Engine) -> None:
+        _need(engine.supports("tools") and bool(self.tool_prompt), "call a tool on request")
+        chat = [Message("user", self.tool_prompt or "")]
+        reply = self._generate(engine, chat, tools=[self.tool], max_tokens=256)
+        assert [call.name for call in reply.tool_calls] == ["add"], f"{reply} does not call add"
+        [call] = reply.tool_calls
+        assert call.id, f"{call} has no id"
+        assert set(call.arguments) == {"a", "b"}, f"{call} lacks its arguments"
+        chat.append(Message("assistant", reply.text, tool_calls=reply.tool_calls))
+        chat.append(Message("tool", "5", tool_call_id=call.id))
+        assert isinstance(self._generate(engine, chat, tools=[self.tool]), Reply)
+
     def test_it_starts_again_after_closing(self, engine: Engine) -> None:
         for _ in range(2):
             background.wait_for(engine.start())
@@ -112,6 +164,10 @@ class EngineConformance:
 def _need(able: bool, to: str) -> None:
     if not able:
         raise SkipTest(f"the engine is declared not to {to}")
+
+
+def _score_texts(engine: Engine, pairs: Iterable[tuple[str, str]]) -> list[TextScore]:
+    return _together(Model(engine).score_text(*pair) for pair in pairs)
 
 
 def _together(calls: Iterable[Coroutine[Any, Any, Any]]) -> list[Any]:

@@ -69,11 +69,14 @@ def scripted_model(tokenizer, prompt_length, script):
     Its layers do nothing, and the embedding of each position is that of the next token.
     """
     tokens = tokenizer.encode(script)
-    window, width = prompt_length + len(tokens) + 64, 320
+    window, width = prompt_length + len(tokens) + 128, 320
+    shape = {"n_positions": window, "n_embd": width, "n_layer": 1, "n_head": 5, "n_inner": 32}
     config = transformers.GPT2Config(
-        vocab_size=len(tokenizer), n_positions=window, n_embd=width, n_layer=1, n_head=5, n_inner=32
+        vocab_size=len(tokenizer),
+        bos_token_id=tokenizer.bos_token_id,
+        eos_token_id=tokenizer.eos_token_id,
+        **shape,
     )
-    config.bos_token_id, config.eos_token_id = tokenizer.bos_token_id, tokenizer.eos_token_id
     model = transformers.GPT2LMHeadModel(config).eval()
     following = torch.tensor(tokenizer.encode("A") * window)
     following[prompt_length - 1 :][: len(tokens)] = torch.tensor(tokens)
@@ -86,10 +89,9 @@ def scripted_model(tokenizer, prompt_length, script):
 
 
 def save_quiz_and_model(folder, family, *, parses=False):
-    """The options that ask one question, whose key is B, and the folder of a model for it."""
+    """A file with one question, whose key is B, and the folder of a model for it."""
     quiz = folder / "quiz.csv"
     quiz.write_text("question,A,B,answer\nWhich is a fish?,Wren,Carp,B\n")
-    options = [str(quiz)]
     asked = []
 
     class Listener(Engine):
@@ -97,9 +99,9 @@ def save_quiz_and_model(folder, family, *, parses=False):
             asked.append(request)
             return "B"
 
-    run(*options, "-q", engine=Listener())
+    run(str(quiz), "-q", engine=Listener())
     tokenizer = family.tokenizer(parses=parses)
     length = len(family.codec().for_generation(asked[0]).prompt)
     scripted_model(tokenizer, length, family.script).save_pretrained(folder / "model")
     tokenizer.save_pretrained(folder / "model")
-    return options, folder / "model"
+    return str(quiz), folder / "model"

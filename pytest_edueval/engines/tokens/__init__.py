@@ -10,6 +10,7 @@ from pytest_edueval.engines.tokens.files import (
 )
 from pytest_edueval.engines.tokens.jobs import Generation, Ids, Scoring, Span, TextScoring
 from pytest_edueval.engines.tokens.loading import load_tokenizer
+from pytest_edueval.engines.tokens.spans import too_long
 
 __all__ = [
     "TOOLS_REMEDY",
@@ -24,4 +25,5 @@ __all__ = [
     "may_be_within_reasoning",
     "parses_tool_calls",
     "reading_revision",
+    "too_long",
 ]

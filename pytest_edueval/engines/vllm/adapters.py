@@ -33,4 +33,4 @@ def local_folder(adapter: Source) -> str:
         return adapter.location
     from huggingface_hub import snapshot_download
 
-    return snapshot_download(adapter.location, revision=adapter.commit)
+    return snapshot_download(adapter.location, revision=adapter.commit, token=adapter.token)

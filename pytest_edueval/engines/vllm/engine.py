@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pytest_edueval.core.capabilities import Capability
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import FatalEngineError, UsageError, explain, require_extra
 from pytest_edueval.core.hashing import fingerprint, plain
@@ -15,14 +16,27 @@ from pytest_edueval.core.requests import (
     GenerateRequest,
     OptionScores,
     OptionsRequest,
+    RenderRequest,
     Reply,
+    Request,
     RoomRequest,
+    TextRequest,
+    TextScore,
 )
 from pytest_edueval.core.settings import Given
 from pytest_edueval.engines.chat_templates import resolve_template
 from pytest_edueval.engines.checkpoints import Checkpoint, find_checkpoint
+from pytest_edueval.engines.tokens import (
+    TOOLS_REMEDY,
+    Codec,
+    load_tokenizer,
+    may_be_within_reasoning,
+    parses_tool_calls,
+    reading_revision,
+)
 from pytest_edueval.engines.vllm import runner
 from pytest_edueval.engines.vllm.adapters import max_rank
+from pytest_edueval.engines.vllm.head import has_plain_head
 from pytest_edueval.engines.vllm.settings import CREDENTIALS, SPEED_ONLY, read_settings
 
 if TYPE_CHECKING:
@@ -32,9 +46,19 @@ if TYPE_CHECKING:
 # Raise it when a change to this engine can change an answer.
 _REVISION = 1
 _DEFAULT_SEQUENCES = 512
+_MOST_LISTED = 64
+_LOWER_BOUND = (
+    "vLLM lists only the likeliest tokens at each position, so a KL over a text is a lower bound. "
+    "The hf engine gives the KL itself."
+)
 
 
 class VllmEngine(Engine):
+    """Finds a checkpoint's files when it is asked about them, and starts vLLM when it must answer.
+
+    After `close`, the next request starts vLLM again.
+    """
+
     uses_gpus = True
 
     def __init__(self, name: str, base: Path, settings: Mapping[str, Any]) -> None:
@@ -46,6 +70,10 @@ class VllmEngine(Engine):
         self._launch: Launch | None = None
         self._closed = False
         self._loaded: dict[str, Any] = {}
+        self._notes: tuple[str, ...] = ()
+        self.computed_tokens = 0
+        # Unless it is told otherwise, vLLM takes all, or nearly all, of the memory.
+        self.gpu_share = self._passed.get("gpu_memory_utilization", 1.0)
         # More than fit a batch, so that a place is taken as soon as it is free.
         self.concurrency = 2 * (self._settings.max_num_seqs or _DEFAULT_SEQUENCES)
 
@@ -60,10 +88,37 @@ class VllmEngine(Engine):
         return await runner.generate(await self._backend(), request)
 
     async def score_options(self, request: OptionsRequest) -> OptionScores:
-        return await runner.score_options(await self._backend(), request)
+        return await (await self._backend()).scorer.score_options(request)
+
+    async def score_text(self, request: TextRequest) -> TextScore:
+        if request.query:
+            self._notes = (_LOWER_BOUND,)
+        return await (await self._backend()).scorer.score_text(request)
+
+    async def render_chat(self, request: RenderRequest) -> str:
+        return (await self._backend()).codec.render_chat(request)
 
     async def room(self, request: RoomRequest) -> int | None:
         return (await self._backend()).codec.room(request.prompt)
+
+    def supports(self, capability: Capability) -> bool:
+        if capability == "tools":
+            return parses_tool_calls(self._checkpoint.tokenizer, self._template)
+        return True
+
+    def remedy(self, capability: Capability) -> str:
+        return TOOLS_REMEDY
+
+    def is_outdated(self, request: Request[Any], answer: Any) -> bool:
+        return may_be_within_reasoning(request, answer, self._checkpoint.tokenizer, self._template)
+
+    def vocabulary(self) -> str:
+        trusted = self._settings.trust_remote_code
+        tokenizer = load_tokenizer(self._checkpoint.tokenizer, trust_remote_code=trusted)
+        return Codec(tokenizer, window=None).vocabulary
+
+    def run_notes(self) -> Sequence[str]:
+        return self._notes
 
     def check(self) -> None:
         require_extra("vllm", "vllm")
@@ -89,6 +144,9 @@ class VllmEngine(Engine):
 
     def fingerprint(self) -> str:
         own, neutral = self._settings, SPEED_ONLY | CREDENTIALS
+        settings = self._passed | self._head_override()
+        if own.add_bos_token is not None:
+            settings["add_bos_token"] = own.add_bos_token
         return fingerprint(
             "vllm",
             _REVISION,
@@ -99,7 +157,8 @@ class VllmEngine(Engine):
             own.context_length,
             own.dtype,
             own.trust_remote_code,
-            {key: value for key, value in self._passed.items() if key not in neutral},
+            {key: value for key, value in settings.items() if key not in neutral},
+            *reading_revision(self._checkpoint.tokenizer, self._template),
         )
 
     def public_settings(self) -> dict[str, Any]:
@@ -120,17 +179,31 @@ class VllmEngine(Engine):
             "max_num_seqs": own.max_num_seqs,
             "tensor_parallel_size": self._tensor_parallel,
             "pipeline_parallel_size": own.pipeline_parallel_size,
+            "max_logprobs": _MOST_LISTED,
             "disable_log_stats": True,
         }
         if checkpoint.adapter:
             arguments |= {"enable_lora": True, "max_lora_rank": max_rank(checkpoint.adapter)}
-        return {key: value for key, value in arguments.items() if value is not None} | self._passed
+        chosen = {key: value for key, value in arguments.items() if value is not None}
+        return chosen | self._passed | self._head_override()
 
     async def close(self) -> None:
         launch, self._launch = self._launch, None
         self._closed = True
         if launch:
             await launch.close()
+
+    def _head_override(self) -> dict[str, Any]:
+        """Logits in 16 bits are so far apart that close options tie, and the first would win."""
+        given = self._passed.get("hf_overrides") or {}
+        if self._settings.dtype == "float32" or not isinstance(given, dict):
+            return {}
+        if not has_plain_head(self._checkpoint.model):
+            return {}
+        return {"hf_overrides": {"head_dtype": "float32"} | given}
+
+    def _count_tokens(self, tokens: int) -> None:
+        self.computed_tokens = (self.computed_tokens or 0) + tokens
 
     async def _backend(self) -> VllmBackend:
         if self._launch is None:
@@ -147,7 +220,9 @@ class VllmEngine(Engine):
         from pytest_edueval.engines.vllm.backend import VllmBackend
 
         expected = self._weights
-        backend = VllmBackend(self._checkpoint, self._settings, self._template, self.arguments())
+        backend = VllmBackend(
+            self._checkpoint, self._settings, self._template, self.arguments(), self._count_tokens
+        )
         self._checkpoint.require_unchanged(expected)
         self._loaded = {"dtype": backend.dtype, "tensor_parallel_size": self._tensor_parallel}
         return backend
@@ -161,6 +236,7 @@ class VllmEngine(Engine):
             revision=own.revision,
             adapter=own.adapter,
             tokenizer=own.tokenizer,
+            token=self._passed.get("hf_token"),
         )
 
     @cached_property
@@ -175,4 +251,5 @@ class VllmEngine(Engine):
 
 
 def from_spec(name: Given, settings: Mapping[str, Any]) -> Engine:
+    """The engine for `vllm:NAME`."""
     return VllmEngine(name.value, name.base, settings)

@@ -18,12 +18,15 @@ _ENVIRONMENT = {
     # A fork would copy this process's threads' locks, and hold an xdist worker's pipes open.
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
     "VLLM_LOGGING_LEVEL": "WARNING",
+    "VLLM_NO_USAGE_STATS": "1",
 }
 # vLLM sizes its cache by the memory that is free, so a model and its judge start in turn.
-_turn = asyncio.Lock()
+_start_lock = asyncio.Lock()
 
 
 class Launch:
+    """One start of vLLM. The engine makes it at its first request, and closes it with the run."""
+
     def __init__(self, load: Callable[[], VllmBackend]) -> None:
         self._lifeline = Lifeline()
         self._backend: VllmBackend | None = None
@@ -31,9 +34,11 @@ class Launch:
         self._task = asyncio.ensure_future(self._start(load))
 
     async def backend(self) -> VllmBackend:
+        """The started vLLM, once it is ready."""
         return await asyncio.shield(self._task)
 
     async def close(self) -> None:
+        """End vLLM's processes, even while they load, and wait until their memory is free."""
         self._closing = True
         with suppress(Exception):  # whoever needed the model has been told
             await self._task
@@ -45,18 +50,18 @@ class Launch:
             multiprocessing.active_children()  # which reaps those that were killed
 
     async def _start(self, load: Callable[[], VllmBackend]) -> VllmBackend:
-        async with _turn:
+        async with _start_lock:
             others = multiprocessing.active_children()
             with _default_environment():
                 loading = asyncio.ensure_future(asyncio.to_thread(load))
                 while not loading.done():
                     await asyncio.wait([loading], timeout=0.25)
-                    self._mind_processes(others)
+                    self._hold_new_processes(others)
         self._backend = loading.result()
         await self._backend.verify()
         return self._backend
 
-    def _mind_processes(self, others: list[multiprocessing.process.BaseProcess]) -> None:
+    def _hold_new_processes(self, others: list[multiprocessing.process.BaseProcess]) -> None:
         for child in multiprocessing.active_children():
             if child.pid and child not in others and child.name.startswith("EngineCore"):
                 self._lifeline.hold(child.pid)

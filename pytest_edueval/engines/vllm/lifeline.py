@@ -1,26 +1,29 @@
 """Ends processes when their owner does, however it ends.
 
 vLLM's engine process outlives a parent that is killed, and keeps its GPU. So a small process, this
-file as a script, reads process ids from a pipe, and kills them all when the pipe closes.
+module as a script, reads process ids from a pipe, and kills them all when the pipe closes.
 """
 
+import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 
 import psutil
 
-_PATIENCE = 30.0
+from pytest_edueval.core.processes import kill_and_wait
 
 
 class Lifeline:
+    """A watching process. A `Launch` makes one, calls `hold` while vLLM starts, and last `cut`."""
+
     def __init__(self) -> None:
         self._held: set[int] = set()
         # In a session of its own, it survives a signal to the whole process group.
         self._watcher = subprocess.Popen(
-            [sys.executable, __file__],
+            [sys.executable, "-m", __name__],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
@@ -50,15 +53,6 @@ def _families(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
     return found
 
 
-def _is_running(process: psutil.Process) -> bool:
-    """Linux calls it a zombie once its main thread ends, while others still hold its memory."""
-    try:
-        ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
-        return process.is_running() and not ended
-    except psutil.Error:
-        return False
-
-
 def _watch() -> None:
     held = []  # a Process knows its start time, so a reused id is never killed
     for line in iter(sys.stdin.readline, "cut\n"):
@@ -66,13 +60,7 @@ def _watch() -> None:
             break
         with suppress(psutil.Error):
             held.append(psutil.Process(int(line)))
-    doomed = _families(held)
-    for process in doomed:
-        with suppress(psutil.Error):
-            process.kill()
-    deadline = time.monotonic() + _PATIENCE
-    while any(map(_is_running, doomed)) and time.monotonic() < deadline:
-        time.sleep(0.02)
+    kill_and_wait(_families(held))
 
 
 if __name__ == "__main__":

@@ -1,30 +1,39 @@
-"""Both kinds of request, in terms of two things that a loaded model does with token ids."""
+"""What the engine needs of a started vLLM, and generating a reply with it."""
 
-import asyncio
-import math
-from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import Protocol
 
-from pytest_edueval.core.errors import PromptTooLong
-from pytest_edueval.core.requests import GenerateRequest, OptionScores, OptionsRequest, Reply
-from pytest_edueval.engines.tokens import Codec, Generation, Ids
+from pytest_edueval.core.requests import GenerateRequest, Reply
+from pytest_edueval.engines.tokens import Codec, Generation, Ids, Span
+
+Logprobs = dict[int, float]
+"""The log-probabilities of some tokens at one position. The likeliest token is among them."""
 
 
 class Backend(Protocol):
+    """A model that works on token ids. It takes requests in the order in which they are made."""
+
     window: int
     codec: Codec
+    most_listed: int
+    """How many of the likeliest tokens it can list at a position."""
 
-    async def next_logprobs(self, prompt: Ids, tokens: Sequence[int]) -> dict[int, float]:
+    def shares(self, context: Ids) -> bool:
+        """Whether requests that start with this context compute some of it only once."""
+
+    async def next_logprobs(self, prompt: Ids, tokens: Sequence[int]) -> Logprobs:
         """The log-probability of each of `tokens` as the next, however unlikely it is."""
+
+    async def span_logprobs(self, span: Span, listed: int = 1) -> list[Logprobs]:
+        """For each scored token, its log-probability and those of the `listed` likeliest."""
 
     def stream(self, job: Generation) -> AsyncGenerator[tuple[Ids, bool], None]:
         """New tokens, and whether the last of them ends the text. Closing it stops the work."""
 
 
 async def generate(backend: Backend, request: GenerateRequest) -> Reply:
-    """Stop strings are watched here, since vLLM's own would apply within reasoning."""
+    """Generate a reply. vLLM's own stop strings are not used, since they apply within reasoning."""
     codec, job = backend.codec, backend.codec.for_generation(request)
     output: Ids = []
     ended = False
@@ -37,33 +46,3 @@ async def generate(backend: Backend, request: GenerateRequest) -> Reply:
             if ended:
                 output.append(tokens[-1])
     return codec.reply(job, output, ended=ended)
-
-
-async def score_options(backend: Backend, request: OptionsRequest) -> OptionScores:
-    """One generated token for each distinct start of an option, so one in all for " A" to " D".
-
-    vLLM's `prompt_logprobs` would bypass the prefix cache, and compute logits at every position.
-    """
-    scoring = backend.codec.for_scoring(request)
-    context, options = scoring.context, scoring.options
-    if (needed := len(context) + max(map(len, options))) > backend.window:
-        raise PromptTooLong(
-            f"the prompt needs {needed} tokens, and the model's window holds {backend.window}."
-        )
-    following: dict[tuple[int, ...], set[int]] = defaultdict(set)
-    for option in options:
-        for at, token in enumerate(option):
-            following[tuple(option[:at])].add(token)
-
-    async def after(start: tuple[int, ...]) -> dict[int, float]:
-        return await backend.next_logprobs([*context, *start], sorted(following[start]))
-
-    # The context goes first, so that the rest find it in the prefix cache.
-    found: dict[tuple[int, ...], dict[int, float]] = {(): await after(())}
-    rest = [start for start in following if start]
-    found.update(zip(rest, await asyncio.gather(*map(after, rest)), strict=True))
-    logprobs = tuple(
-        math.fsum(found[tuple(option[:at])][token] for at, token in enumerate(option))
-        for option in options
-    )
-    return OptionScores(logprobs, prompt_tokens=len(context))

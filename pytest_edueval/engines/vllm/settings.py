@@ -1,6 +1,5 @@
 """The settings of the `vllm` engine: those it shares with `hf`, and vLLM's own."""
 
-import json
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -38,6 +37,8 @@ _TAKEN = {
 
 
 class VllmSettings(Settings):
+    """The settings that the engine reads itself. docs/vllm.md explains each."""
+
     name: ClassVar[str] = "vllm"
 
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -48,6 +49,7 @@ class VllmSettings(Settings):
     context_length: _Positive | None = None
     chat_template: PathOrName | None = None
     chat_template_args: dict[str, Any] | None = None
+    add_bos_token: bool | None = None
 
     tensor_parallel_size: _Positive | None = None
     pipeline_parallel_size: _Positive = 1
@@ -58,22 +60,15 @@ def read_settings(values: Mapping[str, Any]) -> tuple[VllmSettings, dict[str, An
     """Ours, and those that go to vLLM as they are. It checks the latter when it starts."""
     known = VllmSettings().settings()
     own = VllmSettings(**{key: value for key, value in values.items() if key in known})
-    passed = {key: _read(value) for key, value in values.items() if key not in known}
+    passed = {
+        key: value.parsed() if isinstance(value, Given) else value
+        for key, value in values.items()
+        if key not in known
+    }
     if taken := sorted(set(passed) & set(_TAKEN)):
         raise UsageError(f"the vllm engine sets {taken[0]} itself. {_TAKEN[taken[0]]}")
     if own.context_length and "max_model_len" in passed:
         raise UsageError("context_length and max_model_len are the same setting. Give one.")
+    if not isinstance(passed.get("gpu_memory_utilization", 1), int | float):
+        raise UsageError("gpu_memory_utilization is a share of the GPU's memory, such as 0.8.")
     return own, passed
-
-
-def _read(given: Any) -> Any:
-    if not isinstance(given, Given):
-        return given
-    if not given.typed:
-        return given.value
-    # vLLM's examples are in Python, and the text "False" would count as true.
-    text = {"True": "true", "False": "false", "None": "null"}.get(given.value, given.value)
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text

@@ -1,17 +1,26 @@
 """vLLM itself against `hf`, in float32 on a tiny model. Each start of it takes up to a minute."""
 
 import asyncio
+import json
+import shutil
 import signal
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
+from importlib.resources import files
 from importlib.util import find_spec
 
+import numpy as np
 import psutil
 import pytest
 
 from pytest_edueval import FatalEngineError, Message, Model, PromptTooLong, hf
 from pytest_edueval.conformance import EngineConformance
 from pytest_edueval.core import background
+from pytest_edueval.core.distributions import TokenQuery, unpack
+from pytest_edueval.engines.checkpoints import find_tokenizer
+from pytest_edueval.engines.tokens import Codec, load_tokenizer
+from tests.support.families import ANSWER, FAMILIES, THOUGHT, save_quiz_and_model
 from tests.support.models import save_checkpoint, tiny_model, together
 from tests.support.project import MMLU, SAMPLE, wait_until
 from tests.support.servers import make_engine, model_options, real_server
@@ -77,7 +86,50 @@ class TestVllm(EngineConformance):
             assert mine.logprobs == pytest.approx(expected.logprobs, abs=1e-3)
             assert mine.prompt_tokens == expected.prompt_tokens
 
-    @pytest.mark.parametrize("sampling", [{}, {"repetition_penalty": 1.5}])
+    # The cache holds blocks of 128 tokens, which here end before, at and within a continuation.
+    @pytest.mark.parametrize("length", [5, 250, 255, 256, 257, 400])
+    def test_texts_score_as_in_hf_whatever_is_cached(self, engine, reference, length):
+        context = (f"{length} is the length. " * 30)[: length - 1] + ":"
+        calls = [
+            (context, f" all start in the same way, {end}") for end in ("up", "down", "and on")
+        ]
+        theirs = together(reference, "score_text", calls)
+        for _ in range(2):
+            for mine, expected in zip(together(engine, "score_text", calls), theirs, strict=True):
+                assert mine.logprob == pytest.approx(expected.logprob, abs=1e-3)
+                assert replace(mine, logprob=expected.logprob) == expected
+
+    def test_each_context_is_computed_once(self, engine):
+        contexts = [f"Item {n:02}. " * 57 + "So" for n in range(40)]
+        calls = [(context, f" {n} it goes on") for context in contexts for n in range(4)]
+        before = engine.computed_tokens
+        together(engine, "score_text", calls)
+        assert engine.computed_tokens - before < 1.2 * sum(map(len, contexts))
+
+    def test_a_rolling_text_and_its_distributions_are_those_of_hf(self, engine, reference):
+        def read(engine, query):
+            text = [("", "Several windows. " * 20)]
+            return together(engine, "score_text", text, rolling=True, window=200, query=query)[0]
+
+        exact = read(reference, TokenQuery())
+        theirs = exact.distributions
+        ours = read(engine, TokenQuery(ids=theirs.ids)).distributions
+        assert read(engine, None).logprob == pytest.approx(exact.logprob, abs=1e-2)
+        assert (ours.likeliest, ours.vocabulary) == (theirs.likeliest, engine.vocabulary())
+        assert unpack(ours.tail_logmass) == pytest.approx(unpack(theirs.tail_logmass), abs=1e-3)
+        assert np.nanmax(abs(unpack(ours.logprobs) - unpack(theirs.logprobs))) < 1e-3
+        assert "lower bound" in engine.run_notes()[0]
+
+    @pytest.mark.parametrize(
+        "sampling",
+        [
+            {},
+            {"repetition_penalty": 1.5},
+            {"raw": True},
+            {"temperature": 2, "top_k": 1},
+            {"temperature": 2, "min_p": 0.9999},
+        ],
+    )
     def test_greedy_replies_are_those_of_hf(self, engine, reference, sampling):
         calls = [("One",), ("Two and two",), ([Message("user", "Hello")],)]
         ours, theirs = (
@@ -110,6 +162,8 @@ class TestVllm(EngineConformance):
     def test_the_window_is_used_to_its_end(self, engine):
         assert background.wait_for(Model(engine).room("abc")) == 2045
         assert engine.ask("x" * 2046, max_tokens=9).capped_at == 2
+        [cut] = together(engine, "score_text", [("x" * 3000, " and so on")], truncate=True)
+        assert (cut.truncated, cut.prompt_tokens + cut.tokens) == (True, 2047)
         assert engine.choose("x" * 2047, [" A", " B"]).best is not None
         with pytest.raises(PromptTooLong):
             engine.choose("x" * 2048, [" A", " B"])
@@ -120,6 +174,32 @@ class TestVllm(EngineConformance):
         background.wait_for(engine.close())
         assert processes
         assert have_ended(processes)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_model_that_weighs_a_and_answers_b_is_scored_b(project, name):
+    family = FAMILIES[name]
+    quiz, folder = save_quiz_and_model(project.path, family)
+    settings = SETTINGS | {"chat_template_args": json.dumps(family.arguments)}
+    [item] = project.run(quiz, *model_options(f"vllm:{folder}", **settings)).lines
+    assert (item["reasoning"], item["output"], item["outcome"]) == (THOUGHT, ANSWER, "right")
+
+
+def test_logits_are_not_rounded_to_16_bits(checkpoint):
+    with started(checkpoint, dtype="bfloat16") as engine:
+        first, *others = engine.choose("Answer:", [" A", " B", " C", " D"]).logprobs
+    # Differences between rounded logits would be multiples of a power of two.
+    steps = [(other - first) * 2**12 for other in others]
+    assert max(abs(step - round(step)) for step in steps) > 0.05
+
+
+def test_a_mistral_tokenizer_loads_beside_mistral_common(tmp_path):
+    tekken = next((files("mistral_common") / "data").glob("tekken*.json"))
+    shutil.copy(tekken, tmp_path / "tekken.json")
+    (tmp_path / "config.json").write_text('{"model_type": "mistral"}')
+    (tmp_path / "tokenizer_config.json").write_text("{}")
+    codec = Codec(load_tokenizer(find_tokenizer(str(tmp_path), tmp_path)), window=8)
+    assert 0 < codec.room("Hello there") < 8
 
 
 def test_an_adapter_is_applied_as_peft_applies_it(checkpoint, tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytest_edueval import UsageError
+from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.settings import Given
 from pytest_edueval.engines.specs import create_engine
 from tests.support.project import MMLU, ROOT, SAMPLE
@@ -49,13 +50,19 @@ def test_its_own_settings_pass_through_with_their_types(folder):
     }
     settings = {key: Given(text, Path(), typed=True) for key, text in typed.items()}
     arguments = create_engine(Given(f"vllm:{folder}", Path()), settings).arguments()
-    assert [arguments[key] for key in list(typed)[:4]] == [0.8, False, "fp8", {"a": 1}]
+    assert [arguments[key] for key in list(typed)[:3]] == [0.8, False, "fp8"]
+    assert arguments["hf_overrides"] == {"a": 1, "head_dtype": "float32"}
     assert (arguments["model"], arguments["max_model_len"]) == (str(folder), 4096)
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{"logprobs_mode": "raw_logits"}, {"seed": 1}, {"context_length": 8, "max_model_len": 8}],
+    [
+        {"logprobs_mode": "raw_logits"},
+        {"seed": 1},
+        {"gpu_memory_utilization": "most"},
+        {"context_length": 8, "max_model_len": 8},
+    ],
 )
 def test_settings_that_would_mislead_are_refused(vllm, settings):
     with pytest.raises(UsageError, match=next(iter(settings))):
@@ -95,6 +102,49 @@ def test_the_fingerprint_covers_any_setting_not_known_to_be_harmless(vllm, adapt
     assert vllm(**harmless).fingerprint() == vllm().fingerprint()
     variants = [{}, {"dtype": "float16"}, {"kv_cache_dtype": "fp8"}, {"adapter": adapter()}]
     assert len({vllm(**variant).fingerprint() for variant in variants}) == 4
+
+
+@pytest.mark.parametrize(
+    ("quantisation", "in_float32"),
+    [
+        (None, True),
+        ({"quant_method": "gptq", "lm_head": False}, True),
+        ({"quant_method": "gptq", "lm_head": True}, False),
+        ({"quant_method": "compressed-tensors", "ignore": ["re:.*lm_head"]}, True),
+        ({"quant_method": "compressed-tensors", "ignore": []}, False),
+    ],
+)
+def test_logits_are_in_float32_unless_the_output_layer_is_quantised(
+    vllm, folder, quantisation, in_float32
+):
+    (folder / "config.json").write_text(json.dumps({"quantization_config": quantisation}))
+    assert ("hf_overrides" in vllm().arguments()) == in_float32
+    rounded = vllm(hf_overrides={"head_dtype": "model"})
+    assert rounded.arguments()["hf_overrides"] == {"head_dtype": "model"}
+
+
+def test_only_models_whose_answers_changed_lose_the_cache_of_0_1(vllm, folder):
+    def in_0_1(engine, dtype):
+        weights, versions = engine._weights, engine._versions
+        return fingerprint("vllm", 1, versions, weights, None, None, None, dtype, False, {})
+
+    def keeps_cache(dtype):
+        return vllm(dtype=dtype).fingerprint() == in_0_1(vllm(), dtype)
+
+    assert (keeps_cache("float32"), keeps_cache("bfloat16")) == (True, False)
+    (folder / "tokenizer.json").write_text('["[THINK]", "[/THINK]"]')
+    assert not keeps_cache("float32")
+
+
+def test_it_says_how_much_of_a_gpu_it_takes(vllm):
+    assert (vllm().gpu_share, vllm(gpu_memory_utilization=0.3).gpu_share) == (1, 0.3)
+
+
+def test_tools_are_refused_before_loading_unless_the_tokenizer_parses_calls(vllm, folder):
+    assert not vllm().supports("tools")
+    parser = {"response_template": {"fields": {"tool_calls": {}}}}
+    (folder / "tokenizer_config.json").write_text(json.dumps(parser))
+    assert vllm().supports("tools")
 
 
 def test_a_hub_token_is_used_and_not_saved(vllm):
