@@ -1,7 +1,10 @@
-"""Finding a model's files, in a folder or on the Hub, without loading them."""
+"""Finding a model's files, in a folder, in a GGUF file or on the Hub, without loading them."""
 
 import json
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -20,6 +23,7 @@ _CONFIG, _ADAPTER_CONFIG, _TOKENIZER_CONFIG = (
     "adapter_config.json",
     "tokenizer_config.json",
 )
+_GGUF, _NAME = ".gguf", "pretrained_model_name_or_path"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 _WEIGHTS = {".safetensors", ".bin", ".pt", ".pth", ".gguf"}
 _MODEL_FILES = _WEIGHTS | {".json", ".jinja", ".model", ".py", ".spm", ".tiktoken", ".txt"}
@@ -32,7 +36,7 @@ _BYSTANDERS = re.compile(
 
 @dataclass(frozen=True)
 class Source:
-    """A folder, or a Hub repository held to one commit."""
+    """A folder, a GGUF file, or a Hub repository held to one commit."""
 
     location: str
     commit: str | None
@@ -41,8 +45,25 @@ class Source:
     token: str | None = field(default=None, repr=False, compare=False)
     """The Hub token to use in place of the one that the user is logged in with."""
 
+    @property
+    def is_gguf(self) -> bool:
+        """Whether it is one file, which holds the config, the weights and the tokenizer."""
+        return self.marker.suffix == _GGUF
+
+    @contextmanager
+    def opened(self) -> Iterator[dict[str, Any]]:
+        """The arguments by which transformers' `from_pretrained` finds it."""
+        if not self.is_gguf:
+            yield {_NAME: self.location, "revision": self.commit, "token": self.token}
+            return
+        # In the file's own folder, transformers would also read another model's files.
+        with tempfile.TemporaryDirectory() as empty:
+            yield {_NAME: empty, "gguf_file": str(self.marker.absolute())}
+
     def fingerprint(self) -> str:
-        """A hash of its commit, or of the files in its folder that a loader reads."""
+        """A hash of its commit, or of the files that a loader reads."""
+        if self.is_gguf:
+            return digest_files([self.marker], named=False)
         if self.commit:
             return fingerprint(self.commit)
         files = [
@@ -60,7 +81,9 @@ class Source:
         return path.read_bytes() if path and path.is_file() else b""
 
     def read_marker(self) -> dict[str, Any]:
-        """The settings in the file by which it was found."""
+        """The settings in the file by which it was found. Those of a GGUF file are not read."""
+        if self.is_gguf:
+            return {}
         try:
             return dict(json.loads(read_text(self.marker)))
         except (ValueError, TypeError) as error:
@@ -109,9 +132,16 @@ def find_checkpoint(
     adapter: str | None = None,
     tokenizer: str | None = None,
     token: str | None = None,
+    gguf: bool = False,
 ) -> Checkpoint:
-    """Resolve a model. One that is itself an adapter runs on the base model that it names."""
-    model = _find("model", name, base, revision, (_CONFIG, _ADAPTER_CONFIG), token)
+    """Resolve a model. One that is itself an adapter runs on the base model that it names.
+
+    `gguf` says that the engine can open such a file.
+    """
+    if gguf and name.endswith(_GGUF) and not (base / locate(name, base)).is_dir():
+        model = _find_gguf(base / locate(name, base), revision)
+    else:
+        model = _find("model", name, base, revision, (_CONFIG, _ADAPTER_CONFIG), token)
     tuned = _find("adapter", adapter, base, None, (_ADAPTER_CONFIG,), token) if adapter else None
     if model.marker.name == _ADAPTER_CONFIG:
         if tuned:
@@ -120,7 +150,8 @@ def find_checkpoint(
         if not (parent := config.get("base_model_name_or_path")):
             raise UsageError(f"{name} names no base model. Give that, and this as adapter=.")
         model = _find("base model", parent, base, config.get("revision"), (_CONFIG,), token)
-    if not model.commit and not any(p.suffix in _WEIGHTS for p in Path(model.location).iterdir()):
+    in_folder = not model.commit and not model.is_gguf
+    if in_folder and not any(p.suffix in _WEIGHTS for p in Path(model.location).iterdir()):
         raise UsageError(f"{model.location} holds no weights.")
     if tokenizer:
         words = find_tokenizer(tokenizer, base, token)
@@ -128,7 +159,7 @@ def find_checkpoint(
         words = tuned
     else:
         words = model
-        if not model.commit and not any(
+        if in_folder and not any(
             _VOCABULARY.search(p.name) for p in Path(model.location).iterdir()
         ):
             raise UsageError(
@@ -141,6 +172,19 @@ def find_checkpoint(
 def find_tokenizer(name: str, base: Path, token: str | None = None) -> Source:
     """Resolve a tokenizer's folder or Hub name."""
     return _find("tokenizer", name, base, None, (_TOKENIZER_CONFIG, "tokenizer.json"), token)
+
+
+def _find_gguf(path: Path, revision: str | None) -> Source:
+    if not path.is_file():
+        raise UsageError(f"the model {missing_path(path)}")
+    if revision:
+        raise UsageError(f"{path} is a file, so it has no revision {revision!r}.")
+    with path.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise UsageError(f"{path} is not a GGUF file. Was it downloaded whole?")
+    if re.search(r"-\d{5}-of-\d{5}$", path.stem):
+        raise UsageError(f"{path} is one part of several. Join them with llama-gguf-split --merge.")
+    return Source(str(path), None, path)
 
 
 def _find(
@@ -160,6 +204,7 @@ def _find(
             if (folder / marker).is_file():
                 return Source(str(folder), None, folder / marker)
         inner = sorted(path.parent for path in folder.glob(f"*/{markers[0]}"))
+        inner = inner or sorted(folder.glob(f"*{_GGUF}"))
         hint = f" Did you mean {inner[-1]}?" if inner else ""
         raise UsageError(f"the {what} folder {folder} has no {markers[0]}.{hint}")
     if folder.exists():

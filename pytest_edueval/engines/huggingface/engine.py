@@ -20,6 +20,7 @@ from pytest_edueval.core.requests import (
     OptionsRequest,
     RenderRequest,
     Reply,
+    Request,
     RoomRequest,
     TextRequest,
     TextScore,
@@ -30,7 +31,14 @@ from pytest_edueval.engines.chat_templates import resolve_template
 from pytest_edueval.engines.checkpoints import Checkpoint, find_checkpoint
 from pytest_edueval.engines.huggingface.devices import choose_dtype, expects_cpu, placed_on_cpu
 from pytest_edueval.engines.huggingface.settings import RUN_SETTINGS, HfSettings
-from pytest_edueval.engines.tokens import TOOLS_REMEDY, parses_tool_calls, reading_revision
+from pytest_edueval.engines.tokens import (
+    TOOLS_REMEDY,
+    Codec,
+    load_tokenizer,
+    may_be_within_reasoning,
+    parses_tool_calls,
+    reading_revision,
+)
 
 if TYPE_CHECKING:
     from pytest_edueval.engines.huggingface.runner import Runner
@@ -78,11 +86,19 @@ class HfEngine(Engine):
 
     def supports(self, capability: Capability) -> bool:
         if capability == "tools":
-            return parses_tool_calls(self._tokenizer, self._template)
+            return parses_tool_calls(self._tokenizer_source, self._template)
         return capability == "token_distributions" or super().supports(capability)
 
     def remedy(self, capability: Capability) -> str:
         return TOOLS_REMEDY if capability == "tools" else ""
+
+    def vocabulary(self) -> str:
+        try:
+            return Codec(self._tokenizer, window=None).vocabulary
+        except Exception as error:  # a tokenizer may raise anything
+            raise UsageError(
+                f"cannot load the tokenizer of {self.spec}: {explain(error)}"
+            ) from None
 
     def expect_rounds(self) -> None:
         self._in_rounds = True
@@ -100,8 +116,12 @@ class HfEngine(Engine):
 
     @property
     def _tokenizer(self) -> Any:
-        """The tokenizer, or the `Source` from which it will be loaded."""
         raise NotImplementedError
+
+    @property
+    def _tokenizer_source(self) -> Any:
+        """The tokenizer's files, where it has any, which tell about it without loading it."""
+        return self._tokenizer
 
     def _load(self) -> tuple[Any, Any]:
         """The model and its tokenizer."""
@@ -147,7 +167,7 @@ class CheckpointEngine(HfEngine):
 
     def check(self) -> None:
         if self._closed:  # a new run, and the folder may hold new weights
-            for found in ("_checkpoint", "_weights", "_later_parts"):
+            for found in ("_checkpoint", "_weights", "_later_parts", "_tokenizer"):
                 vars(self).pop(found, None)
             self._closed = False
         self._checkpoint.model.read_marker()
@@ -172,6 +192,9 @@ class CheckpointEngine(HfEngine):
             *self._later_parts,
         )
 
+    def is_outdated(self, request: Request[Any], answer: Any) -> bool:
+        return may_be_within_reasoning(request, answer, self._checkpoint.tokenizer, self._template)
+
     def public_settings(self) -> dict[str, Any]:
         return {**super().public_settings(), "dtype": self._dtype}
 
@@ -182,7 +205,7 @@ class CheckpointEngine(HfEngine):
     @cached_property
     def _later_parts(self) -> list[object]:
         """Parts of the fingerprint that most models lack, so that their older answers still hit."""
-        parts: list[object] = [*reading_revision(self._tokenizer, self._template)]
+        parts: list[object] = [*reading_revision(self._checkpoint.tokenizer, self._template)]
         if self._settings.add_bos_token is not None:
             parts.append(("bos", self._settings.add_bos_token))
         # Version 0.1 padded this family's prompts on the left, which changed its replies.
@@ -190,8 +213,13 @@ class CheckpointEngine(HfEngine):
             parts.append("unpadded")
         return parts
 
-    @property
+    @cached_property
     def _tokenizer(self) -> Any:
+        trusted = self._settings.trust_remote_code
+        return load_tokenizer(self._checkpoint.tokenizer, trust_remote_code=trusted)
+
+    @property
+    def _tokenizer_source(self) -> Any:
         return self._checkpoint.tokenizer
 
     @property
@@ -208,7 +236,10 @@ class CheckpointEngine(HfEngine):
             revision=settings.revision,
             adapter=settings.adapter,
             tokenizer=settings.tokenizer,
+            gguf=True,
         )
+        if checkpoint.model.is_gguf:
+            require_extra("hf", "gguf")
         if checkpoint.adapter:
             require_extra("hf", "peft")
         return checkpoint
@@ -218,12 +249,12 @@ class CheckpointEngine(HfEngine):
         return self._checkpoint.fingerprint()
 
     def _load(self) -> tuple[Any, Any]:
-        from pytest_edueval.engines.huggingface.loading import load_checkpoint
+        from pytest_edueval.engines.huggingface.loading import load_model
 
         settings, expected = self._settings, self._weights
         if self._gpus > 1 and settings.device == "auto" and not settings.device_map:
             settings = settings.with_settings({"device_map": "auto"})
-        loaded = load_checkpoint(self._checkpoint, settings, self._workers)
+        loaded = load_model(self._checkpoint, settings, self._workers), self._tokenizer
         self._checkpoint.require_unchanged(expected)
         return loaded
 

@@ -12,13 +12,12 @@ from pytest_edueval.core.errors import FatalEngineError, some
 from pytest_edueval.engines.checkpoints import Checkpoint, Source
 from pytest_edueval.engines.huggingface.devices import choose_dtype, expects_cpu
 from pytest_edueval.engines.huggingface.settings import HfSettings
-from pytest_edueval.engines.tokens import load_tokenizer
 
 _ALL_THREADS = torch.get_num_threads()
 
 
-def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings, workers: int) -> tuple[Any, Any]:
-    """The model, with any adapter, and its tokenizer. `workers` processes share this machine."""
+def load_model(checkpoint: Checkpoint, settings: HfSettings, workers: int) -> Any:
+    """The model, with any adapter. `workers` processes share this machine."""
     trust = settings.trust_remote_code
     declared = checkpoint.model.read_marker()
     native = declared.get("model_type") in transformers.CONFIG_MAPPING
@@ -27,8 +26,6 @@ def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings, workers: int) 
             "it needs to run code that comes with the checkpoint. If you trust that code, "
             "pass --edueval-model-arg trust_remote_code=true."
         )
-    where = {"revision": checkpoint.model.commit, "trust_remote_code": trust}
-    config = transformers.AutoConfig.from_pretrained(checkpoint.model.location, **where)
     device = _device(settings.device)
     dtype = choose_dtype(settings, declared)
     # The dtype was chosen before torch could be asked, and cached answers are filed under it.
@@ -40,23 +37,28 @@ def load_checkpoint(checkpoint: Checkpoint, settings: HfSettings, workers: int) 
         )
     if device == "cpu" and workers > 1 and "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(1, _ALL_THREADS // workers))
+    options: dict[str, Any] = {}
     if settings.attn_implementation:
-        where["attn_implementation"] = settings.attn_implementation
-    model, report = _model_class(config).from_pretrained(
-        checkpoint.model.location,
-        dtype=dtype if dtype == "auto" else getattr(torch, dtype),
-        device_map=settings.device_map or (None if device == "cpu" else device),
-        output_loading_info=True,
-        ignore_mismatched_sizes=True,  # they are refused below, by name
-        **where,
-    )
+        options["attn_implementation"] = settings.attn_implementation
+    with checkpoint.model.opened() as place:
+        config = transformers.AutoConfig.from_pretrained(**place, trust_remote_code=trust)
+        if checkpoint.model.is_gguf:  # reading the file's config again would take seconds
+            options["config"] = config
+        model, report = _model_class(config).from_pretrained(
+            **place,
+            trust_remote_code=trust,
+            dtype=dtype if dtype == "auto" else getattr(torch, dtype),
+            device_map=settings.device_map or (None if device == "cpu" else device),
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,  # they are refused below, by name
+            **options,
+        )
     _require_all_weights(model, report)
     if not checkpoint.model.commit:
         _own_weights(model)
-    tokenizer = load_tokenizer(checkpoint.tokenizer, trust_remote_code=trust)
     if checkpoint.adapter:
         model = _add_adapter(model, checkpoint.adapter)
-    return model, tokenizer
+    return model
 
 
 def _require_all_weights(model: Any, report: dict[str, Any]) -> None:

@@ -9,13 +9,12 @@ def load_tokenizer(source: Source, *, trust_remote_code: bool = False, **options
     """The transformers tokenizer in `source`. `options` go to `from_pretrained`."""
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(
-        source.location,
-        revision=source.commit,
-        token=source.token,
-        trust_remote_code=trust_remote_code,
-        # Where mistral_common is installed, a `tekken.json` would give a tokenizer that has
-        # neither added tokens nor a Jinja template.
-        mistral_format=False,
-        **options,
-    )
+    with source.opened() as place:
+        return AutoTokenizer.from_pretrained(
+            **place,
+            trust_remote_code=trust_remote_code,
+            # Where mistral_common is installed, a `tekken.json` would give a tokenizer that has
+            # neither added tokens nor a Jinja template.
+            mistral_format=False,
+            **options,
+        )

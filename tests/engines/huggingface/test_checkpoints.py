@@ -11,17 +11,22 @@ import peft
 import pytest
 import safetensors.torch
 import torch
+import transformers
 
 from pytest_edueval import FatalEngineError, UsageError, hf
 from pytest_edueval.core import background
+from pytest_edueval.core.hashing import fingerprint
+from pytest_edueval.engines.checkpoints import find_checkpoint
 from pytest_edueval.engines.huggingface import devices, loading
+from tests.engines.api.test_real_servers import save_gguf
 from tests.engines.huggingface.remote_code.modeling_homemade import HomemadeConfig, HomemadeModel
-from tests.engines.huggingface.test_architectures import assert_matches_textbook
+from tests.engines.huggingface.test_architectures import assert_matches_textbook, path_of
 from tests.support.models import (
     byte_tokenizer,
     numbered_tokenizer,
     reference_logprob,
     save_checkpoint,
+    tiny_config,
     tiny_model,
 )
 
@@ -193,7 +198,61 @@ def test_a_mistyped_hub_name_is_matched_with_the_downloaded_ones(tmp_path, monke
         hf("team/tuter-7b").check()
 
 
+@pytest.mark.parametrize("kind", ["mistral3", "qwen3_vl"])
+def test_a_model_for_images_and_text_is_run_on_text(tmp_path, kind):
+    vision = {"hidden_size": 16, "intermediate_size": 16}
+    if kind == "mistral3":
+        text = tiny_config("mistral")
+        vision |= {"model_type": "pixtral", "num_hidden_layers": 1, "num_attention_heads": 2}
+    else:
+        rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
+        text = tiny_config("qwen3_vl_text", rope_parameters=rope)
+        vision |= {"depth": 1, "num_heads": 2, "out_hidden_size": 32}
+        vision |= {"deepstack_visual_indexes": []}
+    config = transformers.AutoConfig.for_model(
+        kind, text_config=text.to_dict(), vision_config=vision, tie_word_embeddings=False
+    )
+    torch.manual_seed(0)
+    model = transformers.AutoModelForImageTextToText.from_config(config).eval()
+    engine = hf(save_checkpoint(tmp_path, model, numbered_tokenizer()))
+    assert_matches_textbook(model, engine)
+    assert path_of(engine) != "plain"
+
+
+class TestGguf:
+    def test_it_answers_as_its_checkpoint_whatever_lies_beside_it(self, tiny_checkpoint, folder):
+        original, engine = hf(tiny_checkpoint), hf(save_gguf(tiny_checkpoint, folder / "tiny.gguf"))
+        expected = original.choose("Pick one:", [" A", " B"]).logprobs
+        assert engine.choose("Pick one:", [" A", " B"]).logprobs == pytest.approx(expected, 1e-4)
+        assert engine.vocabulary() == original.vocabulary() != hf(folder).vocabulary()
+        assert engine.fingerprint() != original.fingerprint()
+
+    @pytest.mark.parametrize(
+        ("written", "content", "named", "message"),
+        [
+            ("q4.gguf", b"<html>", "q4.gguf", "not a GGUF file"),
+            ("q4.gguf", b"GGUF", "q5.gguf", r"Did you mean .*q4\.gguf"),
+            ("q4.gguf", b"GGUF", "", r"Did you mean .*q4\.gguf"),
+            ("q4-00001-of-00002.gguf", b"GGUF", "q4-00001-of-00002.gguf", "llama-gguf-split"),
+        ],
+    )
+    def test_a_wrong_file_is_a_usage_error(self, tmp_path, written, content, named, message):
+        (tmp_path / written).write_bytes(content)
+        with pytest.raises(UsageError, match=message):
+            hf(tmp_path / named).check()
+
+
 class TestFingerprint:
+    def test_it_is_that_of_version_0_1_unless_a_fix_changed_the_models_answers(self, folder):
+        def in_0_1():
+            files = find_checkpoint(str(folder), folder).fingerprint()
+            libraries = [transformers.__version__]
+            return fingerprint("hf", 1, libraries, files, "float32", None, None, None, None, False)
+
+        assert hf(folder, device="cpu").fingerprint() == in_0_1()
+        edit_json(folder / "config.json", model_type="minimax")
+        assert hf(folder, device="cpu").fingerprint() != in_0_1()
+
     def test_it_is_of_contents_and_not_of_paths_or_speed_settings(self, folder, tmp_path):
         moved = shutil.copytree(folder, tmp_path / "elsewhere")
         (moved / "optimizer.pt").write_text("state")
@@ -212,6 +271,7 @@ class TestFingerprint:
             {"dtype": "float16"},
             {"attn_implementation": "eager"},
             {"context_length": 64},
+            {"add_bos_token": True},
             {"trust_remote_code": True},
         ]
         prints = [hf(folder, **settings).fingerprint() for settings in variants]
@@ -284,13 +344,13 @@ class TestDevices:
     def test_a_worker_with_several_gpus_spreads_the_model(
         self, folder, monkeypatch, gpus, settings, device_map
     ):
-        maps, load = [], loading.load_checkpoint
+        maps, load = [], loading.load_model
 
         def spy(checkpoint, settings, workers):
             maps.append(settings.device_map)
             return load(checkpoint, settings, workers)
 
-        monkeypatch.setattr(loading, "load_checkpoint", spy)
+        monkeypatch.setattr(loading, "load_model", spy)
         engine = hf(folder, **settings)
         engine.share(1, gpus)
         assert score(engine) == textbook(tiny_model())
