@@ -15,6 +15,7 @@ class ToolCall:
         arguments: Its arguments, parsed from JSON.
         id: What the message with its result gives as `tool_call_id`.
         unparsed: The arguments as the model wrote them, if they are not a JSON object.
+        provider_data: What the provider wants back with the call, such as signed reasoning.
     """
 
     name: str
@@ -22,6 +23,7 @@ class ToolCall:
     _: KW_ONLY
     id: str = ""
     unparsed: str | None = None
+    provider_data: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

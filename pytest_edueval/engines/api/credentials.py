@@ -1,10 +1,9 @@
 """A server's address and key, and keeping the key out of everything that is shown or saved."""
 
 import base64
-import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -19,6 +18,8 @@ _TOKEN_LENGTH = 20
 
 @dataclass(frozen=True)
 class Vendor:
+    """A vendor's SDK, its own address, and the variables that it reads."""
+
     sdk: str
     """The module, which is also the name of the engine and of its extra."""
     client: str
@@ -37,32 +38,29 @@ class Secrets:
         self._unlike_words = [s for s in self._all if len(s) >= (16 if s.isalpha() else 8)]
 
     def hide(self, message: str) -> str:
+        """An error's message without any secret."""
         return _replace(message, self._all)
 
     def hide_in_reply(self, text: str) -> str:
+        """A model's text without the secrets that could not be ordinary words."""
         return _replace(text, self._unlike_words)
 
-    def hide_in_settings(self, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: self.hide_in_settings(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self.hide_in_settings(each) for each in value]
-        if isinstance(value, str):
-            return HIDDEN if value in self._all else self.hide_in_reply(value)
-        return value
+    def hide_in_json(self, value: Any) -> Any:
+        """The same for each string in a model's JSON."""
+        return _map_strings(value, self.hide_in_reply)
 
-    def filter(self, record: logging.LogRecord) -> bool:
-        """Makes this a filter for `logging`. SDKs log addresses, headers and tracebacks."""
-        record.msg, record.args = self.hide(record.getMessage()), None
-        if record.exc_info:
-            record.exc_text = self.hide(logging.Formatter().formatException(record.exc_info))
-            record.exc_info = None
-        return True
+    def hide_in_settings(self, value: Any) -> Any:
+        """Settings as they may be saved."""
+        return _map_strings(value, lambda s: HIDDEN if s in self._all else self.hide_in_reply(s))
 
 
 @dataclass(frozen=True)
 class Access:
+    """How to reach a server. Its repr shows nothing, since any part may hold a secret."""
+
     url: str = field(repr=False)
+    login: str = field(repr=False)
+    """The user and password of the given address, encoded for basic authentication."""
     query: Mapping[str, str] = field(repr=False)
     key: str | None = field(repr=False)
     key_env: str = field(repr=False)
@@ -72,6 +70,7 @@ class Access:
 
     @property
     def shown(self) -> str:
+        """The address as errors and saved runs give it."""
         return self.secrets.hide_in_reply(self.address)
 
     @property
@@ -98,22 +97,23 @@ def find_access(vendor: Vendor, base_url: str | None, key_env: str | None, body:
         )
     query = dict(parse_qsl(parts.query))
     login, _, host = parts.netloc.rpartition("@")
+    pair = unquote(login if ":" in login else f"{login}:")
+    basic = base64.b64encode(pair.encode()).decode() if login else ""
     secrets = [
         key or "",
         parts.password or login,
-        base64.b64encode(unquote(login if ":" in login else f"{login}:").encode()).decode()
-        if login
-        else "",
+        basic,
         *(part for part in parts.path.split("/") if len(part) >= _TOKEN_LENGTH),
         *_named_secrets([query, body]),
     ]
     open_query = "&".join(f"{k}={v}" for k, v in query.items() if not _SECRET_NAME.search(k))
     address = parts._replace(netloc=host, path=parts.path.rstrip("/"), query=open_query).geturl()
-    url = parts._replace(query="", fragment="").geturl()
-    return Access(url, query, key, key_env, address, Secrets(secrets))
+    url = parts._replace(netloc=host, query="", fragment="").geturl()
+    return Access(url, basic, query, key, key_env, address, Secrets(secrets))
 
 
 def check_key(access: Access, *, required: bool) -> None:
+    """Raise `UsageError` if a required key is missing, or if no header could hold the key."""
     if access.key is None and required:
         raise UsageError(
             f"there is no API key: {access.variable} is not set. Keys are read from the "
@@ -132,6 +132,14 @@ def _named_secrets(value: Any, name: str = "") -> Iterator[str]:
             yield from _named_secrets(each, name)
     elif isinstance(value, str) and _SECRET_NAME.search(name):
         yield value
+
+
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _map_strings(each, change) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_map_strings(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _replace(text: str, secrets: Iterable[str]) -> str:

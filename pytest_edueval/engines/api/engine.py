@@ -1,7 +1,9 @@
 """What the engines for served models have in common."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -9,44 +11,57 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from pytest_edueval.core.engine import Engine
-from pytest_edueval.core.errors import (
-    EngineError,
-    FatalEngineError,
-    PromptTooLong,
-    UsageError,
-    require_extra,
-)
+from pytest_edueval.core.errors import EngineError, FatalEngineError, UsageError, require_extra
 from pytest_edueval.core.hashing import fingerprint, plain
-from pytest_edueval.core.replies import Split, opens_reasoning, split_reply
-from pytest_edueval.core.requests import GenerateRequest, Prompt, Reply, RoomRequest, Sampling
-from pytest_edueval.engines.api.client import Json
+from pytest_edueval.core.messages import ToolCall
+from pytest_edueval.core.replies import split_reply
+from pytest_edueval.core.requests import (
+    GenerateRequest,
+    Message,
+    Prompt,
+    Reply,
+    Request,
+    RoomRequest,
+)
+from pytest_edueval.core.validation import first_problem
 from pytest_edueval.engines.api.credentials import Access, Vendor, check_key, find_access
+from pytest_edueval.engines.api.failures import Json
 from pytest_edueval.engines.api.parameters import (
     Parameters,
     blames_every_request,
     check_extra_body,
     rejected_setting,
+    with_extra_body,
 )
+from pytest_edueval.engines.api.reasoning import Completion, ReplyReader
+from pytest_edueval.engines.api.refusals import IN_A_ROW, Refusals
 from pytest_edueval.engines.api.server import Refused, Server
 from pytest_edueval.engines.api.settings import DELIVERY_SETTINGS, ApiSettings
-from pytest_edueval.engines.api.window import Window
+from pytest_edueval.engines.api.window import Fitted, Window
+from pytest_edueval.engines.tool_calls import parse_call, with_stable_ids
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
-
-@dataclass(frozen=True)
-class Said:
-    """A reply as the server gave it."""
-
-    text: str
-    reasoning: str
-    out_of_tokens: bool
-    prompt_tokens: int
-    output_tokens: int
+# Anthropic's SDK reckons with 128,000 tokens an hour, and waits ten minutes without streaming.
+_TOKENS_A_SECOND, _USUAL_TIMEOUT = 128_000 / 3600, 600
+_EMPTY = "the server's reply was empty"
+_LOST_PROMPT = (
+    "the server read far fewer tokens than the prompt has. If it drops the start of a long prompt, "
+    "as Ollama does, raise its context length"
+)
+_COUNT_REFUSALS = "To count that as no_answer, give the model the setting refusals=no_answer."
 
 
 class ApiEngine(Engine):
+    """A model behind an HTTP API. A subclass speaks one vendor's protocol.
+
+    `from_spec` makes it, which touches no network. The first request opens the connections, and
+    `close` ends them.
+    """
+
     vendor: ClassVar[Vendor]
+    has_template: ClassVar[bool]
+    """A server may apply a chat template, and send the reasoning that it opens as plain text."""
 
     def __init__(self, model: str, base: Path, settings: ApiSettings) -> None:
         check_extra_body(settings.extra_body or {})
@@ -54,8 +69,10 @@ class ApiEngine(Engine):
         self._settings = settings
         self._window = Window(settings.tokenizer, settings.context_length, base)
         self._parameters = Parameters(settings.omit)
+        self._reader = ReplyReader(has_template=self.has_template)
+        self._refusals = Refusals()
         self._server: Server | None = None
-        self._reasons = False
+        self._most_tokens = 0
         self.share(1, 0)
 
     @property
@@ -75,8 +92,7 @@ class ApiEngine(Engine):
 
     def check(self) -> None:
         require_extra(self.vendor.sdk, self.vendor.sdk)
-        official = self._access.address == self.vendor.url
-        check_key(self._access, required=official or bool(self._settings.api_key_env))
+        check_key(self._access, required=self._is_vendors or bool(self._settings.api_key_env))
         self._window.check()
 
     def service(self) -> str:
@@ -93,29 +109,42 @@ class ApiEngine(Engine):
         kept = {key: value for key, value in given.items() if key not in DELIVERY_SETTINGS}
         return {**self._access.secrets.hide_in_settings(kept), "base_url": self._access.shown}
 
+    def is_outdated(self, request: Request[Any], answer: Any) -> bool:
+        """0.1 stored a withheld reply as an empty one, and knew only `<think>` as reasoning."""
+        if not (isinstance(request, GenerateRequest) and isinstance(answer, Reply)):
+            return False
+        if request.sampling.raw or answer.notes or answer.tool_calls:
+            return False
+        is_empty = not (answer.text or answer.cut_off)
+        return is_empty or split_reply(answer.text).text != answer.text
+
+    def run_notes(self) -> Sequence[str]:
+        notes = []
+        if self._server and self._server.was_crowded:
+            notes.append(
+                f"the key-value cache of {self.spec} overflowed, so it got fewer requests at once. "
+                "A larger --ctx-size would make it faster"
+            )
+        if self._most_tokens > _TOKENS_A_SECOND * max(self._settings.timeout, _USUAL_TIMEOUT):
+            notes.append(
+                f"a reply of max_tokens from {self.spec} may take longer than timeout="
+                f"{self._settings.timeout:g} s, and would then be an error. Raise timeout"
+            )
+        return notes
+
     async def room(self, request: RoomRequest) -> int | None:
         return await self._window.room(self._as_sent(request.prompt))
 
     async def generate(self, request: GenerateRequest) -> Reply:
-        prompt, asked = self._as_sent(request.prompt), request.sampling
-        sampling = replace(asked, max_tokens=await self._budget(prompt, asked.max_tokens))
-        stop = () if self._reasons else asked.stop
-        said = await self._complete(prompt, replace(sampling, stop=stop))
-        split = _split(said, prompt, asked)
-        if stop and not (split.text or split.stopped or said.out_of_tokens):
-            # A server applies stop strings within reasoning too, which ends it without an answer.
-            said = await self._complete(prompt, replace(sampling, stop=()))
-            split = _split(said, prompt, asked)
-        self._reasons |= bool(split.reasoning)
-        hide = self._access.secrets.hide_in_reply
-        return Reply(
-            hide(split.text),
-            reasoning=hide(split.reasoning),
-            cut_off=said.out_of_tokens and not split.stopped,
-            capped_at=sampling.max_tokens if sampling.max_tokens < asked.max_tokens else None,
-            prompt_tokens=said.prompt_tokens,
-            output_tokens=said.output_tokens,
-        )
+        prompt = as_chat(request.prompt) if request.tools else self._as_sent(request.prompt)
+        with self._counting_refusals():
+            try:
+                return await self._reply(replace(request, prompt=prompt))
+            except Refused as refused:
+                if not (refused.failure.filtered and self._settings.refusals == "no_answer"):
+                    raise
+                note = f"the provider's refusal counts as no_answer: {refused.failure}"
+                return Reply("", refusal=str(refused.failure), notes=(note,))
 
     async def close(self) -> None:
         server, self._server = self._server, None
@@ -126,11 +155,79 @@ class ApiEngine(Engine):
         """The prompt in the form that this API takes."""
         raise NotImplementedError
 
-    async def _complete(self, prompt: Prompt, sampling: Sampling) -> Said:
+    async def _complete(self, request: GenerateRequest, fitted: Fitted) -> Completion:
+        """Send a request, whose prompt is `_as_sent`."""
         raise NotImplementedError
 
     def _headers(self, body: Json) -> Mapping[str, str]:
+        """Headers that depend on the request."""
         return {}
+
+    async def _reply(self, request: GenerateRequest) -> Reply:
+        prompt, asked = request.prompt, request.sampling
+        fitted = await self._window.fit(request)
+        self._most_tokens = max(self._most_tokens, fitted.max_tokens)
+        # A stop string could cut a call in two.
+        stop = asked.stop if self._reader.may_send_stops(prompt) and not request.tools else ()
+        completion = await self._complete_with(request, fitted, stop)
+        split, notes = self._reader.read(completion, prompt, asked)
+        has_ended = split.text or split.stopped or completion.out_of_tokens or completion.tool_calls
+        if stop and not has_ended and (completion.reasoning or not asked.raw):
+            # The server may have stopped within reasoning, which ends it without an answer.
+            completion = await self._complete_with(request, fitted, ())
+            split, notes = self._reader.read(completion, prompt, asked)
+        cut_off = completion.out_of_tokens and not split.stopped
+        if not (split.text or cut_off or completion.tool_calls):
+            notes += (_EMPTY,)
+        if completion.odd_ending:
+            notes += (f"the server ended the reply for the reason {completion.odd_ending!r:.40}",)
+        if fitted.was_cut_by_server(completion.prompt_tokens):
+            notes += (_LOST_PROMPT,)
+        hide = self._access.secrets.hide_in_reply
+        return Reply(
+            hide(split.text),
+            reasoning=hide(split.reasoning),
+            cut_off=cut_off,
+            capped_at=fitted.max_tokens if fitted.max_tokens < asked.max_tokens else None,
+            prompt_tokens=completion.prompt_tokens,
+            output_tokens=completion.output_tokens,
+            tool_calls=with_stable_ids(completion.tool_calls, request),
+            truncated=fitted.kept_tokens is not None,
+            notes=notes,
+            seconds=completion.seconds,
+        )
+
+    async def _complete_with(
+        self, request: GenerateRequest, fitted: Fitted, stop: tuple[str, ...]
+    ) -> Completion:
+        sampling = replace(request.sampling, max_tokens=fitted.max_tokens, stop=stop)
+        try:
+            return await self._complete(replace(request, sampling=sampling), fitted)
+        except Refused as refused:
+            if not refused.failure.out_of_tokens:
+                raise
+            return Completion(out_of_tokens=True, output_tokens=sampling.max_tokens)
+
+    @contextmanager
+    def _counting_refusals(self) -> Iterator[None]:
+        """Around each request. It stops the run when many in a row are refused alike."""
+        number = self._refusals.next_number()
+        try:
+            yield
+        except Refused as refused:
+            failure = refused.failure
+            remedy = f" {_COUNT_REFUSALS}" if failure.filtered else ""
+            if self._server and self._refusals.add(number, failure) >= IN_A_ROW:
+                reason = f"refused {IN_A_ROW} requests in a row: {failure}.{remedy}"
+                raise self._server.give_up(reason) from None
+            raise EngineError(f"{refused}{remedy}") from None
+
+    def _tool_call(self, name: str, arguments: Any, id_: str | None, resend: Json) -> ToolCall:
+        """A call as the server gave it. `resend` is what it wants back in the next turn."""
+        resend = {key: value for key, value in resend.items() if value}
+        hide = self._access.secrets.hide_in_json
+        call = parse_call(hide(name), hide(arguments), id_ or "")
+        return replace(call, provider_data=json.dumps(hide(resend))) if resend else call
 
     def _cannot_honour(self, parameter: str, why: str, *, otherwise: str = "") -> FatalEngineError:
         omit = ",".join([*self._settings.omit, parameter])
@@ -139,50 +236,54 @@ class ApiEngine(Engine):
             f"--edueval-model-arg omit={omit} (for a judge, --edueval-judge-arg)."
         )
 
-    async def _post(self, path: str, body: Json, shape: type[Shape]) -> Shape:
-        """Send a request, in another form if the server rejects one that means the same."""
+    async def _post(self, path: str, body: Json, shape: type[Shape]) -> tuple[Shape, float]:
+        """Send a request, in another form if the server rejects one that means the same.
+
+        Returns the answer, and the seconds that it took, without our own queue and retries.
+        """
         if self._server is None:
             self.check()
             self._server = Server(self.spec, self.vendor, self._access, self._settings, self._slots)
         server = self._server
         await server.wait_until_ready()
         body = self._parameters.adapt(path, {"model": self._model, **body})
-        answer: Json | None = None
-        while answer is None:
-            sent = _merged(body, self._settings.extra_body or {})
+        while True:
+            sent = with_extra_body(body, self._settings.extra_body or {})
             try:
-                answer = await server.post(path, sent, self._headers(sent))
+                response = await server.post(path, sent, self._headers(sent))
+                return shape.model_validate(response.body), response.seconds
             except Refused as refused:
                 body = self._rephrase(path, body, refused)
-        try:
-            return shape.model_validate(answer)
-        except ValidationError as error:
-            first = error.errors()[0]
-            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+            except ValidationError as error:
+                problem = first_problem(error)
+                break
+        # Raised out here, since the traceback of the handled error holds what the server echoed.
         raise EngineError(f"the reply of {self.spec} breaks the protocol ({problem}).")
 
     def _rephrase(self, path: str, body: Json, refused: Refused) -> Json:
-        if other := self._parameters.learn(path, body, refused.failure):
+        failure = refused.failure
+        if failure.filtered or failure.out_of_tokens:
+            raise refused
+        if other := self._parameters.learn(path, body, failure):
             return other
-        if parameter := rejected_setting(body, refused.failure):
-            raise self._cannot_honour(parameter, str(refused.failure)) from None
-        if blames_every_request(body | (self._settings.extra_body or {}), refused.failure):
+        if parameter := rejected_setting(body, failure):
+            raise self._cannot_honour(parameter, str(failure)) from None
+        if blames_every_request(body | (self._settings.extra_body or {}), failure):
             raise FatalEngineError(str(refused)) from None
         raise refused
 
-    async def _budget(self, prompt: Prompt, wanted: int) -> int:
-        room = await self._window.room(prompt)
-        if room is not None and room < 1:
-            window = self._settings.context_length or 0
-            raise PromptTooLong(
-                f"the prompt needs {window - room + 1} tokens, and context_length is {window}."
-            )
-        return wanted if room is None else min(wanted, room)
-
     def _shaping_settings(self) -> list[Any]:
-        left_out = DELIVERY_SETTINGS | {"base_url", "tokenizer"}
+        # A refusal is never cached, so how it counts has no bearing on what is.
+        left_out = DELIVERY_SETTINGS | {"base_url", "tokenizer", "refusals"}
         settings = {k: v for k, v in self._settings.settings().items() if k not in left_out}
-        return [settings, self._window.fingerprint()]
+        # 0.1 dropped the calls that these tools led to.
+        kept_calls = ["calls"] if "tools" in (self._settings.extra_body or {}) else []
+        return [settings, self._window.fingerprint(), *kept_calls]
+
+    @property
+    def _is_vendors(self) -> bool:
+        """The address is that of the vendor's own API."""
+        return self._access.address == self.vendor.url
 
     @cached_property
     def _access(self) -> Access:
@@ -190,21 +291,12 @@ class ApiEngine(Engine):
         return find_access(self.vendor, own.base_url, own.api_key_env, own.extra_body)
 
 
-def _split(said: Said, prompt: Prompt, sampling: Sampling) -> Split:
-    if said.reasoning:
-        split = split_reply(said.text.lstrip(), sampling.stop)
-        return split._replace(reasoning=f"{said.reasoning.strip()}\n{split.reasoning}".strip())
-    thinking = isinstance(prompt, str) and opens_reasoning(prompt)
-    return split_reply(said.text, sampling.stop, thinking=thinking)
+def as_chat(prompt: Prompt) -> tuple[Message, ...]:
+    """The prompt as messages. Plain text is a user's message."""
+    return (Message("user", prompt),) if isinstance(prompt, str) else prompt
 
 
-class _Unshown(dict[str, Any]):
-    """`extra_body` may hold a key, and `--showlocals` prints every frame's variables."""
-
-    def __repr__(self) -> str:
-        return "<a request's body>"
-
-
-def _merged(body: Json, extra: Json) -> Json:
-    both = {k: v for k, v in extra.items() if isinstance(v, dict) and isinstance(body.get(k), dict)}
-    return _Unshown(body | extra | {key: body[key] | value for key, value in both.items()})
+def provider_data(call: ToolCall) -> Json:
+    """What the provider sent along with a call, to be sent back with it."""
+    data: Json = json.loads(call.provider_data or "{}")
+    return data

@@ -1,9 +1,42 @@
-"""Options' log-probabilities, from the two things that a server may reveal."""
+"""Log-probabilities, from the two things that a server may reveal."""
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+from pytest_edueval.core.answers import TextScore
+from pytest_edueval.core.errors import EngineError
 from pytest_edueval.engines.api.completions import Logprobs
+
+
+@dataclass(frozen=True)
+class Echo:
+    """A prompt's tokens, each with its log-probability and the likeliest tokens in its place."""
+
+    tokens: Sequence[str]
+    logprobs: Sequence[float | None]
+    top: Sequence[Mapping[str, float | None] | None]
+
+    def start_of(self, ending: str) -> int | None:
+        """The first token of a text that ends the prompt, if the tokens' own texts show it."""
+        joined = ""
+        for at in range(len(self.tokens) - 1, 0, -1):
+            joined = self.tokens[at] + joined
+            if len(joined) >= len(ending):
+                # The token before may hold the first bytes of this one's character.
+                is_split = not ending[:1].isascii() and _is_partial(self.tokens[at - 1])
+                return at if joined == ending and not is_split else None
+        return None
+
+    def score_from(self, start: int) -> TextScore:
+        """The score of the tokens from this position on."""
+        own = [logprob for logprob in self.logprobs[start:] if logprob is not None]
+        if not own or len(own) != len(self.tokens) - start:
+            raise EngineError("the server left out the log-probability of an echoed token.")
+        best = [_highest(top) for top in self.top[start:]]
+        is_greedy = len(best) == len(own) and all(map(operator.ge, own, best))
+        return TextScore(math.fsum(own), is_greedy, len(own), prompt_tokens=start)
 
 
 def likeliest(logprobs: Logprobs | None) -> dict[str, float]:
@@ -18,22 +51,15 @@ def likeliest(logprobs: Logprobs | None) -> dict[str, float]:
     return dict(sorted(known, key=lambda pair: pair[1]))
 
 
-def echoed(logprobs: Logprobs | None, option: str, context: int, generated: int) -> float | None:
-    """The score of the option that ends an echoed prompt. None if the prompt was not echoed.
-
-    `context` and `generated` count the tokens before and after it.
-    """
+def read_echo(logprobs: Logprobs | None, generated: int) -> Echo | None:
+    """The prompt's part of a completion, which ends in `generated` tokens. None if it has none."""
     if not (logprobs and logprobs.tokens and logprobs.token_logprobs):
         return None
     end = len(logprobs.tokens) - generated
-    tokens, scores = logprobs.tokens[:end], logprobs.token_logprobs[:end]
-    if end < 2:
+    if end < 1:
         return None
-    # Tokens that split a character have no text of their own, so the count is the fallback.
-    starts = range(end - 1, max(0, end - 1 - len(option.encode())), -1)
-    start = next((at for at in starts if "".join(tokens[at:]) == option), min(context, end - 1))
-    own = [score for score in scores[start:] if score is not None]
-    return math.fsum(own) if start and len(own) == end - start else None
+    top = logprobs.top_logprobs or []
+    return Echo(logprobs.tokens[:end], logprobs.token_logprobs[:end], top[:end])
 
 
 def settled(top: Mapping[str, float], options: Sequence[str]) -> tuple[float, ...] | None:
@@ -51,7 +77,13 @@ def settled(top: Mapping[str, float], options: Sequence[str]) -> tuple[float, ..
 
 
 def _may_start(option: str, token: str) -> bool:
-    # Servers show a part of a character as nothing, as U+FFFD, or by its bytes.
-    if token and "\ufffd" not in token and not token.startswith("bytes:"):
-        return option.startswith(token)
-    return not option.isascii()
+    return not option.isascii() if _is_partial(token) else option.startswith(token)
+
+
+def _is_partial(token: str) -> bool:
+    """Servers show a part of a character as nothing, as U+FFFD, or by its bytes."""
+    return not token or "\ufffd" in token or token.startswith("bytes:")
+
+
+def _highest(top: Mapping[str, float | None] | None) -> float:
+    return max((each for each in (top or {}).values() if each is not None), default=math.inf)

@@ -1,81 +1,134 @@
 """OpenAI's chat and text completions, which most model servers also speak."""
 
-import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_edueval.core.engine import Engine, cannot_score
+from pytest_edueval.core.capabilities import Capability
+from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import EngineError, FatalEngineError
-from pytest_edueval.core.messages import prompt_to_wire
-from pytest_edueval.core.requests import Message, OptionScores, OptionsRequest, Prompt, Sampling
-from pytest_edueval.core.settings import Given
-from pytest_edueval.engines.api.client import Json
-from pytest_edueval.engines.api.completions import (
-    ChatCompletion,
-    Choice,
-    TextCompletion,
-    Usage,
+from pytest_edueval.core.hashing import plain
+from pytest_edueval.core.requests import (
+    GenerateRequest,
+    Message,
+    OptionScores,
+    OptionsRequest,
+    Prompt,
+    Request,
+    Sampling,
+    TextRequest,
+    TextScore,
 )
+from pytest_edueval.core.settings import Given
+from pytest_edueval.engines.api.completions import Answer, ChatCompletion, TextCompletion, Usage
 from pytest_edueval.engines.api.credentials import Vendor
-from pytest_edueval.engines.api.engine import ApiEngine, Said
-from pytest_edueval.engines.api.logprobs import echoed, likeliest, settled
-from pytest_edueval.engines.api.parameters import CHAT
-from pytest_edueval.engines.api.server import Refused
+from pytest_edueval.engines.api.engine import ApiEngine, as_chat, provider_data
+from pytest_edueval.engines.api.failures import Json
+from pytest_edueval.engines.api.parameters import CHAT, explicit_fields
+from pytest_edueval.engines.api.reasoning import Completion
+from pytest_edueval.engines.api.scoring import Scorer
 from pytest_edueval.engines.api.settings import OpenAiSettings
+from pytest_edueval.engines.api.window import Fitted
+from pytest_edueval.engines.tokens import Ids
 
 _MOST_STOPS = 4
-_BROKEN_OFF = ("abort", "error", "insufficient_system_resource")
-_ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
+_OUT_OF_TOKENS = ("length", "model_length")
+_CALLED = ("tool_calls", "function_call")
+_KNOWN_ENDINGS = (None, "", "stop", "eos", "eos_token", "stop_sequence", *_CALLED, *_OUT_OF_TOKENS)
+# What DeepSeek and OpenRouter want back in a message that has calls.
+_RESENT = {"reasoning_content", "reasoning_details"}
+# Options that are all less likely than this were probably read where reasoning began.
+_NEGLIGIBLE = -9.0
 
 
 class OpenAiEngine(ApiEngine):
+    """The engine for `openai:NAME`."""
+
     vendor = Vendor(
-        "openai", "AsyncOpenAI", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"
+        "openai", "OpenAI", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"
     )
+    has_template = True
     _settings: OpenAiSettings
 
     def __init__(self, model: str, base: Path, settings: OpenAiSettings) -> None:
         super().__init__(model, base, settings)
-        self._echoes = True
-        self._has_listed = False
+        self._scorer = Scorer(self.spec, self._ask, settings.top_logprobs)
+
+    def supports(self, capability: Capability) -> bool:
+        if capability == "score_text":
+            only_chats = self._settings.endpoint == "chat" or self._settings.reasoning_effort
+            return not (only_chats or self._is_vendors)
+        return capability in ("generate", "score_options", "tools")
+
+    def remedy(self, capability: Capability) -> str:
+        if capability == "score_text":
+            return (
+                "That takes a server whose /completions echoes log-probabilities, such as vLLM's, "
+                "and neither endpoint=chat nor reasoning_effort. Or choose a task that generates."
+            )
+        return "A server does not reveal that. Load the weights with hf: or vllm:."
+
+    def is_outdated(self, request: Request[Any], answer: Any) -> bool:
+        """0.1 also scored options at the start of a chat's reasoning."""
+        if isinstance(request, OptionsRequest) and answer.logprobs:
+            is_chat = not isinstance(self._as_sent(request.prompt), str)
+            return is_chat and max(answer.logprobs) < _NEGLIGIBLE
+        return super().is_outdated(request, answer)
 
     async def score_options(self, request: OptionsRequest) -> OptionScores:
-        prompt, options = self._for_scoring(request)
-        await self._budget(prompt, 1)
-        top, tokens = await self._likeliest(prompt, request)
-        if isinstance(prompt, str) and (rest := [o for o in options if o not in top]):
-            found = await asyncio.gather(*(self._echo(prompt, option, tokens) for option in rest))
-            if len(exact := [score for score in found if score is not None]) == len(rest):
-                top = top | dict(zip(rest, exact, strict=True))
-        if (scores := settled(top, options)) is None:
-            why = f"its {len(top)} likeliest tokens do not tell which of {list(options)} is best"
-            raise EngineError(f"{cannot_score(self.spec, request, why)}, or raise top_logprobs.")
-        return OptionScores(scores, prompt_tokens=tokens)
+        prompt = self._as_sent(request.prompt)
+        await self._window.fit(GenerateRequest(prompt, Sampling(max_tokens=1)))
+        with self._counting_refusals():
+            return await self._scorer.options(request, prompt)
+
+    async def score_text(self, request: TextRequest) -> TextScore:
+        codec = await self._window.codec()
+        with self._counting_refusals():
+            return await self._scorer.text(request, codec)
 
     def _as_sent(self, prompt: Prompt) -> Prompt:
-        wraps = isinstance(prompt, str) and self._settings.endpoint == "chat"
-        return (Message("user", str(prompt)),) if wraps else prompt
+        return as_chat(prompt) if self._settings.endpoint == "chat" else prompt
 
-    async def _complete(self, prompt: Prompt, sampling: Sampling) -> Said:
-        choice, usage = await self._ask(prompt, self._fields(sampling))
-        tokens = usage.prompt_tokens or 0, usage.completion_tokens or 0
-        return Said(choice.said, choice.thought, choice.finish_reason == "length", *tokens)
+    async def _complete(self, request: GenerateRequest, fitted: Fitted) -> Completion:
+        fields = self._fields(request.sampling)
+        if request.tools:
+            fields["tools"] = [_tool(tool) for tool in request.tools]
+        choice, usage, seconds = await self._ask(fitted.kept_tokens or request.prompt, fields)
+        message, ending = choice.message, choice.finish_reason
+        calls = []
+        for at, call in enumerate(message.calls):
+            resend = {
+                "call": call.model_dump(include={"extra_content"}, exclude_none=True),
+                "message": None if at else message.model_dump(include=_RESENT, exclude_none=True),
+            }
+            name, arguments = call.function.name, call.function.arguments
+            calls.append(self._tool_call(name, arguments, call.id, resend))
+        if ending in _CALLED and not calls:
+            raise EngineError(f"{self.spec} ended its reply with a tool call, and sent none.")
+        return Completion(
+            text=message.text,
+            reasoning=message.reasoning_content or message.reasoning or "",
+            tool_calls=tuple(calls),
+            out_of_tokens=ending in _OUT_OF_TOKENS,
+            odd_ending=None if ending in _KNOWN_ENDINGS else ending,
+            prompt_tokens=usage.prompt_tokens or 0,
+            output_tokens=usage.completion_tokens or 0,
+            seconds=seconds,
+        )
 
     def _fields(self, sampling: Sampling) -> Json:
-        fields: Json = {"max_tokens": sampling.max_tokens, "temperature": sampling.temperature}
-        if sampling.temperature:
-            # Sent even at 1, since some servers have another default.
-            fields["top_p"] = sampling.top_p
+        # top_p is sent even at 1, since some servers have another default.
+        fields: Json = {"max_tokens": sampling.max_tokens, **explicit_fields(sampling)}
         if sampling.seed is not None:
             fields["seed"] = sampling.seed
         if sampling.stop:
             fields["stop"] = list(sampling.stop[:_MOST_STOPS])
-        if "repetition_penalty" in self._settings.omit:
+        penalty = fields.pop("repetition_penalty", None)
+        if penalty is None or "repetition_penalty" in self._settings.omit:
             return fields
         if field := self._settings.repetition_penalty_field:
-            fields[field] = sampling.repetition_penalty
-        elif sampling.repetition_penalty != 1:
+            fields[field] = penalty
+        elif penalty != 1:
             raise self._cannot_honour(
                 "repetition_penalty",
                 "OpenAI's protocol has none, and servers ignore fields that they do not know",
@@ -84,82 +137,45 @@ class OpenAiEngine(ApiEngine):
             )
         return fields
 
-    async def _ask(self, prompt: Prompt, fields: Json) -> tuple[Choice, Usage]:
+    async def _ask(self, prompt: Prompt | Ids, fields: Json) -> Answer:
+        """Send messages to the one endpoint, and text or token ids to the other."""
         effort = self._settings.reasoning_effort
         answer: ChatCompletion | TextCompletion
-        if not isinstance(prompt, str):
-            body = {
-                "messages": prompt_to_wire(prompt),
-                **({"reasoning_effort": effort} if effort else {}),
-            }
-            answer = await self._post(CHAT, body | fields, ChatCompletion)
+        if isinstance(prompt, tuple):
+            body: Json = {"messages": [_message(each) for each in prompt]}
+            if effort:
+                body["reasoning_effort"] = effort
+            answer, seconds = await self._post(CHAT, body | fields, ChatCompletion)
         elif effort:
             raise FatalEngineError(
                 "reasoning_effort applies to chats, and this prompt is plain text. Use a chat "
                 "protocol, or --edueval-model-arg endpoint=chat."
             )
         else:
-            answer = await self._post("/completions", {"prompt": prompt} | fields, TextCompletion)
-        choice = answer.choices[0]
-        if choice.finish_reason in _BROKEN_OFF:
-            raise EngineError(f"{self.spec} broke off its reply ({choice.finish_reason}).")
-        return choice, answer.usage or Usage()
-
-    def _for_scoring(self, request: OptionsRequest) -> tuple[Prompt, tuple[str, ...]]:
-        prompt, options = self._as_sent(request.prompt), request.options
-        if isinstance(prompt, str):
-            # Tokenizers join a space to the word after it, so it belongs to the option.
-            gap = prompt[len(prompt.rstrip()) :]
-            return prompt.rstrip(), tuple(gap + option for option in options)
-        if isinstance(request.prompt, str):
-            # The option no longer continues the text: it opens a message.
-            return prompt, tuple(option.lstrip() or option for option in options)
-        return prompt, options
-
-    async def _likeliest(
-        self, prompt: Prompt, request: OptionsRequest
-    ) -> tuple[dict[str, float], int]:
-        """The likeliest next tokens, and the length of the prompt."""
-        count = self._settings.top_logprobs
-        as_text = isinstance(prompt, str)
-        fields: Json = {"logprobs": count} if as_text else {"logprobs": True, "top_logprobs": count}
-        try:
-            choice, usage = await self._ask(prompt, _ONE_TOKEN | fields)
-            if not choice.logprobs and "\ufffd" in choice.said:
-                # llama.cpp lists nothing after a token that is only a part of a character.
-                # Steering it to another does not change the list, which precedes sampling.
-                fields["logit_bias"] = {"a": 100}
-                choice, usage = await self._ask(prompt, _ONE_TOKEN | fields)
-        except Refused as refused:
-            if not any(map(refused.failure.names, fields)):
-                raise
-            problem = cannot_score(self.spec, request, str(refused.failure))
-            raise FatalEngineError(f"{problem}, or lower top_logprobs.") from None
-        if top := likeliest(choice.logprobs):
-            self._has_listed = True
-            return top, usage.prompt_tokens or 0
-        if self._has_listed:
-            raise EngineError(f"{self.spec} gave no log-probabilities for this prompt.")
-        why = "the server ignores the request for log-probabilities"
-        raise FatalEngineError(cannot_score(self.spec, request, why))
-
-    async def _echo(self, prompt: str, option: str, context: int) -> float | None:
-        """An option's exact score, or None if the server does not score prompts."""
-        if not self._echoes:
-            return None
-        fields = _ONE_TOKEN | {"logprobs": 1, "echo": True}
-        try:
-            choice, usage = await self._ask(prompt + option, fields)
-        except Refused as refused:
-            if not refused.failure.names("echo"):
-                raise
-            score = None
-        else:
-            generated = 1 if usage.completion_tokens is None else usage.completion_tokens
-            score = echoed(choice.logprobs, option, context, generated)
-        self._echoes = score is not None
-        return score
+            body = {"prompt": prompt}
+            answer, seconds = await self._post("/completions", body | fields, TextCompletion)
+        return Answer(answer.choices[0], answer.usage or Usage(), seconds)
 
 
 def from_spec(name: Given, settings: Mapping[str, Any]) -> Engine:
+    """The engine for `openai:NAME`."""
     return OpenAiEngine(name.value, name.base, OpenAiSettings(**settings))
+
+
+def _message(message: Message) -> Json:
+    """A message with whatever the provider sent along with its calls."""
+    wire = message.to_wire()
+    for call, sent in zip(message.tool_calls, wire.get("tool_calls", ()), strict=True):
+        resend = provider_data(call)
+        sent.update(resend.get("call", {}))
+        wire.update(resend.get("message", {}))
+    return wire
+
+
+def _tool(schema: Mapping[str, Any]) -> Json:
+    """A tool as chats take it. The Responses API's schemas have no `function` around them."""
+    tool: Json = plain(schema)
+    if "function" in tool or tool.get("type", "function") != "function":
+        return {"type": "function", **tool}
+    tool.pop("type", None)
+    return {"type": "function", "function": tool}

@@ -6,10 +6,11 @@ Nothing follows from a model's name. A request changes only in ways that keep it
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
-from pytest_edueval.core.errors import UsageError
-from pytest_edueval.engines.api.client import Json
-from pytest_edueval.engines.api.failures import Failure
+from pytest_edueval.core.errors import FatalEngineError, UsageError
+from pytest_edueval.core.requests import Sampling
+from pytest_edueval.engines.api.failures import Failure, Json
 
 CHAT = "/chat/completions"
 _LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
@@ -17,6 +18,8 @@ _LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
 _SETTINGS = {
     "temperature": "temperature",
     "top_p": "top_p",
+    "top_k": "top_k",
+    "min_p": "min_p",
     "repetition_penalty": "repetition_penalty",
     "seed": "seed",
     "stop": "stop",
@@ -25,11 +28,23 @@ _SETTINGS = {
     _NEW_LIMIT: _LIMIT,
 }
 _RESERVED = ("model", "messages", "prompt", "stream", "n", "echo", "logprobs", "top_logprobs")
+# Few requests have these, so `extra_body` may give them to all the others.
+_OCCASIONAL = ("top_k", "min_p", "tools")
 _OUT_OF_RANGE = re.compile(r"too (large|high|small)|range|at most|less than|exceed|<=", re.I)
 
 
+class _Unshown(dict[str, Any]):
+    """`extra_body` may hold a key, and `--showlocals` prints every frame's variables."""
+
+    def __repr__(self) -> str:
+        return "<a request's body>"
+
+
 def check_extra_body(extra: Json) -> None:
+    """Raise `UsageError` if `extra_body` has a field that is the benchmark's or the engine's."""
     for field in extra:
+        if field in _OCCASIONAL:
+            continue
         if field == "seed":
             raise UsageError("extra_body cannot set seed. Use --edueval-seed.")
         if setting := _SETTINGS.get(field):
@@ -41,12 +56,42 @@ def check_extra_body(extra: Json) -> None:
             raise UsageError(f"extra_body cannot set {field}, which the engine sets itself.")
 
 
+def with_extra_body(body: Json, extra: Json) -> Json:
+    """A request's body with the user's additions. Tables that both have are merged."""
+    extra = _Unshown(extra)
+    for field in _OCCASIONAL:
+        if field in body and field in extra and body[field] != extra[field]:
+            raise FatalEngineError(
+                f"the benchmark sets {field}, and extra_body sets it to something else. "
+                "Take it out of extra_body."
+            )
+    both = {k: v for k, v in extra.items() if isinstance(v, dict) and isinstance(body.get(k), dict)}
+    return _Unshown(body | extra | {key: body[key] | value for key, value in both.items()})
+
+
+def explicit_fields(sampling: Sampling) -> Json:
+    """How to draw tokens. What the checkpoint is to decide is left to the server, which has it."""
+    fields: Json = {
+        "temperature": sampling.temperature,
+        "repetition_penalty": sampling.repetition_penalty,
+    }
+    if sampling.temperature:
+        fields |= {"top_p": sampling.top_p, "top_k": sampling.top_k, "min_p": sampling.min_p}
+    left_out = sampling.from_checkpoint
+    return {
+        key: value for key, value in fields.items() if value is not None and key not in left_out
+    }
+
+
 class Parameters:
+    """The fields that one server has rejected. An engine passes each body through `adapt`."""
+
     def __init__(self, omit: Collection[str]) -> None:
         self._omit = omit
         self._rejected: dict[str, set[str]] = defaultdict(set)
 
     def adapt(self, path: str, body: Json) -> Json:
+        """The body without what is omitted, and in the form that the server is known to take."""
         rejected = self._rejected[path]
         return {
             _NEW_LIMIT if field == _LIMIT and field in rejected else field: value
@@ -73,7 +118,7 @@ def rejected_setting(body: Json, failure: Failure) -> str | None:
 
 def blames_every_request(body: Json, failure: Failure) -> bool:
     """Whether the fault lies in a field that other items' requests have too."""
-    return any(failure.names(field) for field in body if field not in _RESERVED)
+    return any(failure.names(field) for field in body if field not in (*_RESERVED, "tools"))
 
 
 def _dispensable(field: str, value: object) -> bool:

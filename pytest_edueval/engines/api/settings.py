@@ -8,13 +8,18 @@ from pytest_edueval.core.settings import PathOrName, Settings
 
 _Positive = Annotated[int, Field(ge=1)]
 _Word = Annotated[str, Field(min_length=1)]
+_Omissible = Literal[
+    "temperature", "top_p", "top_k", "min_p", "repetition_penalty", "seed", "stop", "max_tokens"
+]
 _Omissions = Annotated[
-    tuple[Literal["temperature", "top_p", "repetition_penalty", "seed", "stop", "max_tokens"], ...],
+    tuple[_Omissible, ...],
     BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names),
 ]
 
 
 class ApiSettings(Settings):
+    """What `--edueval-model-arg` can set for any served model."""
+
     # How the server is reached. None of these is part of an answer.
     api_key_env: _Word | None = None
     concurrency: Annotated[int, Field(ge=1, le=4096)] = 32
@@ -30,8 +35,13 @@ class ApiSettings(Settings):
     tokenizer: PathOrName | None = None
     context_length: _Positive | None = None
 
+    # What an item is whose prompt or reply the provider's filter stopped.
+    refusals: Literal["error", "no_answer"] = "error"
+
 
 class OpenAiSettings(ApiSettings):
+    """The settings of `openai:NAME`."""
+
     name: ClassVar[str] = "openai"
 
     endpoint: Literal["auto", "chat"] = "auto"
@@ -40,6 +50,8 @@ class OpenAiSettings(ApiSettings):
 
 
 class AnthropicSettings(ApiSettings):
+    """The settings of `anthropic:NAME`."""
+
     name: ClassVar[str] = "anthropic"
 
 

@@ -57,7 +57,7 @@ def test_mmlu_runs_as_a_chat(project, server):
 
 def test_scoring_options_says_which_protocol_to_use(project, server):
     ran = project.run(MMLU, SAMPLE, *server.options("anthropic"))
-    assert (ran.status, server.asked) == (1, [])
+    assert (ran.status, server.asked) == (pytest.ExitCode.USAGE_ERROR, [])
     assert "--edueval-set mmlu.protocol=chat" in ran.text
 
 

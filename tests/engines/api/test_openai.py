@@ -72,7 +72,7 @@ def test_a_stop_string_does_not_end_reasoning(server, connect):
     server.respond = obeying_stops("<think>a\n\nb</think>\n\n9\n\nNext")
     engine = connect()
     assert [engine.ask(CHAT, stop="\n\n").text for _ in range(2)] == ["9", "9"]
-    assert ["stop" in asked.body for asked in server.asked] == [True, False, False]
+    assert ["stop" in asked.body for asked in server.asked] == [False, False]
 
 
 def test_stop_strings_beyond_the_protocols_four_still_apply(server, connect):
