@@ -1,5 +1,6 @@
 """The one object through which an engine uses its tokenizer."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -161,8 +162,14 @@ class Codec:
 
     @cached_property
     def vocabulary(self) -> str:
-        """A fingerprint of the tokens and their ids, for `TokenDistributions.vocabulary`."""
-        return fingerprint(sorted(self._tokenizer.get_vocab().items()))
+        """A fingerprint of the tokens and their ids, for `TokenDistributions.vocabulary`.
+
+        Control tokens at the end are left out, since converters to GGUF add and drop them.
+        """
+        tokens = sorted((id_, token) for token, id_ in self._tokenizer.get_vocab().items())
+        while tokens and re.fullmatch(r"<.+>|\[.+\]", tokens[-1][1]):
+            tokens.pop()
+        return fingerprint(tokens)
 
     @cached_property
     def _window_for_cuts(self) -> int:
