@@ -7,15 +7,13 @@ from pathlib import Path
 
 from pytest_edueval.core.errors import UsageError
 from pytest_edueval.formats.writing import csv_text
-from pytest_edueval.report.document import Remarks, as_markdown, as_terminal, show
+from pytest_edueval.report.document import as_markdown, as_terminal, show
 from pytest_edueval.report.grid import screen_width
-from pytest_edueval.report.leaderboard.boards import boards_of
-from pytest_edueval.report.leaderboard.entrants import entrants_of
-from pytest_edueval.report.leaderboard.published import Published, read_published
-from pytest_edueval.report.leaderboard.ranking import rows_of
-from pytest_edueval.report.leaderboard.tables import Standings, blocks_of, csv_rows, remarks_on
+from pytest_edueval.report.leaderboard.tables import csv_rows, remarks_on
+from pytest_edueval.report.page import write_view
+from pytest_edueval.report.series import open_runs
 from pytest_edueval.report.text import one_line
-from pytest_edueval.results.loading import load_run
+from pytest_edueval.report.view import series_view
 
 
 def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
@@ -23,29 +21,26 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN")
     parser.add_argument("--published", type=Path, metavar="FILE", help="add rows from a CSV file")
     parser.add_argument("--format", choices=("terminal", "markdown", "csv"), default="terminal")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write the page")
     return parser
 
 
 def run(options: Namespace) -> int:
-    runs = {saved.path.resolve(): saved for saved in map(load_run, options.runs)}
-    entrants = entrants_of([saved for saved in runs.values() if not saved.rerun])
-    reruns = [f"{each.path} is left out: it {each.bias}" for each in runs.values() if each.rerun]
-    if not (boards := list(boards_of(entrants))):
-        raise UsageError("\n  ".join(["none of these runs has a score.", *reruns]))
-    published = read_published(options.published, boards) if options.published else Published({})
-    tables = [
-        Standings(board, rows_of(board, entrants, published.scores.get(board.scope.name, {})))
-        for board in boards
-    ]
-    listed = {row.name for standings in tables for row in standings.rows if row.entrant}
-    absent = [f"{each.name} has no score to list" for each in entrants if each.name not in listed]
-    notes = (*reruns, *absent, *published.notes)
+    view = series_view(open_runs(options.runs), published=options.published)
+    leaderboard = view.leaderboard
+    tables = leaderboard.tables
+    if not tables:
+        raise UsageError("\n  ".join(["none of these runs has a score.", *leaderboard.notes]))
+    if options.html:
+        write_view(view, options.html)
     if options.format == "csv":
         show(csv_text(csv_rows(tables)))
-        for note in (*(remark for each in tables for remark in remarks_on(each)), *notes):
+        remarks = (remark for each in tables for remark in remarks_on(each))
+        for note in (*remarks, *leaderboard.notes):
             print(one_line(f"note: {note}"), file=sys.stderr)
-        return 0
-    width = screen_width() if options.format == "terminal" else None
-    blocks = [*(block for each in tables for block in blocks_of(each, width)), Remarks(notes)]
-    show(as_terminal(blocks, width) if width else as_markdown(blocks))
+    elif options.format == "markdown":
+        show(as_markdown(leaderboard.blocks()))
+    else:
+        width = screen_width()
+        show(as_terminal(leaderboard.blocks(width), width))
     return 0

@@ -7,9 +7,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from pytest_edueval.report.axes import Axis, axis_over
+from pytest_edueval.report.document import Block
+from pytest_edueval.report.grid import Cell, Grid
 from pytest_edueval.report.rendering import render, write_report
+from pytest_edueval.report.text import one_line
 
-_MOST_DOTS, _MOST_LABELS = 30, 6
+_MOST_DOTS, _MOST_TICKS = 30, 12
+_AXIS_CHARACTERS = 56
+_LABEL_WIDTH, _LABEL_HEIGHT, _CHARACTER_WIDTH = 18, 14, 7
 
 
 @dataclass(frozen=True)
@@ -68,21 +73,48 @@ class Drawing:
     x_ticks: tuple[tuple[float, str], ...]
     y_ticks: tuple[tuple[float, str], ...]
     curves: tuple[Curve, ...]
+    labels: tuple[Dot | None, ...]
+    """Where each of several curves has its name written, at its right end."""
+    table: Grid
+    """The same figures, for those who cannot or would rather not read the lines."""
+    numbered: bool
+    """Its `x_names` are too long for the axis, which numbers them instead."""
+
+    @property
+    def width(self) -> int:
+        """That of the SVG, with room for the labels."""
+        longest = max((len(label.tip) for label in self.labels if label), default=0)
+        return self.right + 20 + longest * _CHARACTER_WIDTH
 
 
-def write_charts(path: Path, title: str, charts: Sequence[LineChart], about: str = "") -> None:
-    """Write a page that needs no network. All text is escaped."""
+def write_charts(
+    path: Path,
+    title: str,
+    charts: Sequence[LineChart],
+    about: str = "",
+    *,
+    warnings: Sequence[str] = (),
+    blocks: Sequence[Block] = (),
+) -> None:
+    """Write a page that needs no network, with `warnings` above the charts and `blocks` below."""
     drawings = [draw(chart) for chart in charts]
-    write_report(path, render("charts.html", title=title, about=about, drawings=drawings))
+    page = render(
+        "charts.html", title=title, about=about, warnings=warnings, drawings=drawings, blocks=blocks
+    )
+    write_report(path, page)
 
 
 def draw(chart: LineChart) -> Drawing:
+    """Lay a chart out. A point that is not finite is left out."""
     drawn = [[p for p in each.points if math.isfinite(p.x + p.y)] for each in chart.series]
     points = [point for each in drawn for point in each]
     up = axis_over(value for point in points for value in (point.y, point.low, point.high))
-    if names := chart.x_names:
+    names = chart.x_names
+    numbered = any((len(name) + 1) * len(names) > _AXIS_CHARACTERS for name in names)
+    if names:
         across = Axis((-0.4, len(names) - 0.6))
-        x_ticks = _named_ticks(names)
+        places = range(len(names))[:: math.ceil(len(names) / _MOST_TICKS)]
+        x_ticks = [(float(n), str(n + 1) if numbered else names[n]) for n in places]
     else:
         whole = all(point.x == round(point.x) for point in points)
         across = axis_over((point.x for point in points), least_step=float(whole))
@@ -105,25 +137,49 @@ def draw(chart: LineChart) -> Drawing:
             tuple(Dot(x_at(p.x), y_at(p.y), _tip(chart, name, p)) for p in dotted),
         )
 
+    curves = tuple(curve(each.name, own) for each, own in zip(chart.series, drawn, strict=True))
     return Drawing(
         chart,
         tuple((x_at(tick), label) for tick, label in x_ticks),
         tuple((y_at(t), f"{t * 100:g}%" if chart.percent else f"{t:,g}") for t in up.ticks),
-        tuple(curve(each.name, own) for each, own in zip(chart.series, drawn, strict=True)),
+        curves,
+        _end_labels(curves) if len(curves) > 1 else (),
+        _table(chart, drawn),
+        numbered,
     )
 
 
-def _named_ticks(names: Sequence[str]) -> list[tuple[float, str]]:
-    """As many names as fit. A long one keeps its end, where checkpoints' names differ."""
-    places = range(len(names))[:: -math.ceil(len(names) / _MOST_LABELS)]
-    room = 56 // len(places)
-    return [(n, names[n] if len(names[n]) <= room else f"…{names[n][1 - room :]}") for n in places]
+def _end_labels(curves: Sequence[Curve]) -> tuple[Dot | None, ...]:
+    """Each label is as near to the end of its curve as the others allow."""
+    ends = sorted((curve.dots[-1].y, place) for place, curve in enumerate(curves) if curve.dots)
+    labels: list[Dot | None] = [None] * len(curves)
+    y = -math.inf
+    for passed, (end, place) in enumerate(ends):
+        lowest = Drawing.bottom - _LABEL_HEIGHT * (len(ends) - 1 - passed)
+        y = max(y + _LABEL_HEIGHT, min(end, lowest))
+        labels[place] = Dot(Drawing.right + 14, y, one_line(curves[place].name, _LABEL_WIDTH))
+    return tuple(labels)
+
+
+def _table(chart: LineChart, drawn: Sequence[Sequence[Point]]) -> Grid:
+    """A row for each x, and a column for each series. A long series is thinned out."""
+    columns = [{point.x: _figures(chart, point) for point in own} for own in drawn]
+    places = sorted({x for column in columns for x in column})
+    kept = places[:: -max(1, math.ceil(len(places) / _MOST_DOTS))][::-1]
+    rows = [[Cell(_x_text(chart, x)), *(Cell(own.get(x, "")) for own in columns)] for x in kept]
+    return Grid([chart.x_label or "run", *(each.name for each in chart.series)], rows)
 
 
 def _tip(chart: LineChart, name: str, point: Point) -> str:
+    return f"{name}, {_x_text(chart, point.x)}: {_figures(chart, point)}"
+
+
+def _x_text(chart: LineChart, x: float) -> str:
+    return chart.x_names[int(x)] if chart.x_names else f"{x:,.10g}"
+
+
+def _figures(chart: LineChart, point: Point) -> str:
     form = ".1%" if chart.percent else ".4g"
-    where = chart.x_names[int(point.x)] if chart.x_names else f"{point.x:,.10g}"
-    tip = f"{name}, {where}: {point.y:{form}}"
     if point.low is None or point.high is None:
-        return tip
-    return f"{tip} ({point.low:{form}} to {point.high:{form}})"
+        return f"{point.y:{form}}"
+    return f"{point.y:{form}} ({point.low:{form}} to {point.high:{form}})"

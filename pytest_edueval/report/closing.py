@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from pytest_edueval.report.table import scopes_to_show, score_table
+from pytest_edueval.report.overview import gated_metrics
+from pytest_edueval.report.table import ESTIMATED, scopes_to_show, score_remarks, score_table
 from pytest_edueval.report.text import printable
 from pytest_edueval.results.run import Results, Run
 
@@ -23,13 +24,13 @@ def closing_lines(run: Run, results: Results, *, colour: bool, whole: bool = Fal
 
 def _texts(run: Run, results: Results, whole: bool) -> Iterator[Text]:
     if scores := results.scores:
-        shown = scopes_to_show(
-            run.scopes, scores, scores if whole else {g.scope for g in run.gates}
-        )
-        yield score_table(shown, scores, scores if whole else ())
+        gated = gated_metrics(results.gates)
+        shown = scopes_to_show(run.scopes, scores, scores if whole else gated)
+        yield score_table(shown, scores, scores if whole else (), gated)
         yield Text()
     for gate in results.gates:
         verdict = f"gate {gate.verdict}", f"bold {_COLOURS.get(gate.verdict, 'yellow')}"
         yield Text.assemble(verdict, printable(f": {gate.gate} ({gate.reason})"))
-    for note in results.notes:
+    remarks = score_remarks(run.scopes, results.scores, run.judge)
+    for note in (*results.notes, *(remark for remark in remarks if remark != ESTIMATED)):
         yield Text(printable(note if note.startswith("warning: ") else f"note: {note}"), "yellow")

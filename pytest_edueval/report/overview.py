@@ -1,7 +1,7 @@
 """What a reader should learn first of a saved run: how it ended, and why."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -9,8 +9,9 @@ from typing import Literal
 from pydantic import FiniteFloat
 
 from pytest_edueval.core.engine import ModelInfo
+from pytest_edueval.core.errors import UsageError
 from pytest_edueval.report.text import counted
-from pytest_edueval.results.gates import GateResult
+from pytest_edueval.results.gates import GateResult, parse_gate
 from pytest_edueval.results.loading import SavedRun
 
 State = Literal["failed", "inconclusive", "passed", "ungated"]
@@ -19,8 +20,11 @@ _URGENCY = ("failed", "inconclusive", "skipped", "passed")
 
 @dataclass(frozen=True)
 class BaselineUsed:
+    """What a run saved of the baseline that judged its gates."""
+
     path: Path
     model: ModelInfo
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class About:
     model: ModelInfo | None = None
     judge: ModelInfo | None = None
     seed: int | None = None
+    step: int | None = None
+    skip_reasons: dict[str, int] = field(default_factory=dict)
     started: str | None = None
     seconds: FiniteFloat | None = None
     tokens: dict[str, int] = field(default_factory=dict)
@@ -45,6 +51,8 @@ class About:
 
 @dataclass(frozen=True)
 class Overview:
+    """How a run ended."""
+
     state: State
     headline: str
     gates: tuple[GateResult, ...]
@@ -53,9 +61,14 @@ class Overview:
     about: About
 
 
+def about_of(run: SavedRun) -> About:
+    """Raises `DataError` if one of these parts is damaged."""
+    return run.read("", About, run.results)
+
+
 def overview_of(run: SavedRun) -> Overview:
     """Only a finished run without errors, in which a gate passed and none did worse, has passed."""
-    about = run.read("", About, run.results)
+    about = about_of(run)
     benchmarks = [run.scores[each.name] for each in run.outlines if each.name in run.scores]
     verdicts, total = Counter(gate.verdict for gate in about.gates), len(about.gates)
     troubles = []
@@ -88,16 +101,45 @@ def overview_of(run: SavedRun) -> Overview:
     )
 
 
+def gate_subject(gate: GateResult) -> tuple[str, str]:
+    """The scope and the metric that a gate names. Both are empty if it cannot be read."""
+    if gate.scope and gate.metric:
+        return gate.scope, gate.metric
+    try:
+        parsed = parse_gate(gate.gate, required=False)
+    except UsageError:
+        return "", ""
+    return parsed.scope, parsed.metric
+
+
+def gated_metrics(gates: Iterable[GateResult]) -> dict[str, list[str]]:
+    """The metrics that the gates name, by scope."""
+    gated: dict[str, list[str]] = {}
+    for scope, metric in map(gate_subject, gates):
+        gated.setdefault(scope, []).append(metric)
+    return gated
+
+
 def labels_of(runs: Sequence[SavedRun]) -> list[str]:
-    """Runs' names. Those that share one, as saves of `checkpoints/latest` do, add their folder."""
-    names = Counter(run.name for run in runs)
-    folders = Counter((run.name, run.path.name) for run in runs)
-    return [
-        run.name
-        if names[run.name] == 1
-        else f"{run.name} ({run.path.name if folders[run.name, run.path.name] == 1 else run.path})"
-        for run in runs
-    ]
+    """A label for each run, and no two alike.
+
+    Runs that share a name, as saves of `checkpoints/latest` do, add their step or their folder.
+    """
+    labels = [run.name for run in runs]
+    steps = [about_of(run).step for run in runs]
+    additions = (
+        ["" if step is None else f"step {step}" for step in steps],
+        [run.path.name for run in runs],
+        [str(run.path) for run in runs],
+        [f"run {place}" for place in range(1, len(runs) + 1)],
+    )
+    for addition in additions:
+        counts = Counter(labels)
+        labels = [
+            f"{run.name} ({added})" if counts[label] > 1 and added else label
+            for run, label, added in zip(runs, labels, addition, strict=True)
+        ]
+    return labels
 
 
 def _share(count: int, total: int) -> str:

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import ClassVar
 
 from pydantic import FiniteFloat
 
+from pytest_edueval.core.errors import some
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.report.charts import Curve, Dot, LineChart, Point, Series
-from pytest_edueval.report.page_scores import leading_scopes
-from pytest_edueval.report.scopes import benchmark_of, headline, main_groups, short_name
+from pytest_edueval.report.leaderboard.boards import Board
+from pytest_edueval.report.leaderboard.ranking import Row
+from pytest_edueval.report.leaderboard.tables import Leaderboard
+from pytest_edueval.report.scopes import benchmark_of, main_groups, short_name
 from pytest_edueval.results.loading import SavedRun
-from pytest_edueval.results.scores import Estimate
 
 _LEAST_SPOKES, _MOST_SHAPES, _MOST_GROUPS = 3, 3, 8
 
@@ -57,33 +59,70 @@ def radars_of(runs: Mapping[str, SavedRun]) -> Iterator[Radar]:
     for outline in run.outlines:
         groups = main_groups(outline.name, run.scopes)
         if sum(_dimension(run, group) is not None for group in groups) >= _LEAST_SPOKES:
-            yield _radar(f"{outline.name} by dimension", groups, runs)
+            alike = {label: each for label, each in runs.items() if each is run or not each.bias}
+            yield _radar(f"{outline.name} by dimension", groups, alike)
 
 
-def trends_of(runs: Sequence[SavedRun], labels: Sequence[str]) -> Iterator[LineChart]:
-    """For each benchmark that several runs have: its score, and then its groups' scores."""
-    tops = {scope.name: (scope, run) for run in runs for scope in leading_scopes(run)}
-    for scope, last in tops.values():
-        name = headline(scope, last.scores[scope.name].metrics)
-        if name is None or len(found := _across(runs, scope, name)) < 2:
-            continue
-        metric = scope.metrics.get(name)
-        percent = bool(metric and metric.is_rate)
-        caption = "The band joins the 95% intervals."
-        if len({each.n for each in found.values()}) > 1:
-            caption += " These runs did not all score the same number of items."
-        points = [Point(x, each.value, each.low, each.high) for x, each in found.items()]
-        title = f"{scope.name} {name} across runs"
-        yield LineChart(
-            title, [Series(name, points)], percent=percent, x_names=labels, caption=caption
-        )
-        every = (_group_series(runs, scope, g, name) for g in main_groups(scope.name, last.scopes))
-        groups = [series for series in every if series.points]
-        if 1 < len(groups) <= _MOST_GROUPS:
-            yield LineChart(f"{title}, by group", groups, percent=percent, x_names=labels)
+def trends_of(leaderboard: Leaderboard) -> Iterator[LineChart]:
+    """For each table of the ranking: its score along the runs, and then its groups' scores."""
+    for standings in leaderboard.tables:
+        rows = {row.name: row for row in standings.rows if row.entrant}
+        every = [each for each in leaderboard.entrants if each.name in rows]
+        drawn = [each for each in every if _is_comparable(rows[each.name])]
+        steps = [each.step for each in drawn if each.step is not None]
+        by_step = len(set(steps)) == len(steps) > 1
+        if by_step:
+            drawn = [each for each in drawn if each.step is not None]
+        if len(drawn) > 1:
+            places = steps if by_step else range(len(drawn))
+            placed = {x: rows[each.name] for x, each in zip(places, drawn, strict=True)}
+            names = {each.name for each in drawn}
+            left_out = [each.name for each in every if each.name not in names]
+            yield from _trends(standings.board, placed, left_out, by_step=by_step)
+
+
+def _is_comparable(row: Row) -> bool:
+    finished = all(run.status == "finished" for run in row.entrant.runs) if row.entrant else False
+    return finished and row.rank is not None and not row.unlike
+
+
+def _trends(
+    board: Board, rows: Mapping[int, Row], left_out: Sequence[str], *, by_step: bool
+) -> Iterator[LineChart]:
+    main = board.main
+    scores = {x: row.scores[main] for x, row in rows.items()}
+    caption = ["The band joins the 95% intervals."]
+    if any(score.estimated for score in scores.values()):
+        caption.append("Some points are estimates from a part of the items.")
+    elif len({score.n for score in scores.values()}) > 1:
+        caption.append("These runs did not all score the same number of items.")
+    if left_out:
+        caption.append(f"Left out, as they do not belong on this line: {some(left_out, 8)}.")
+    points = [Point(x, score.value, score.low, score.high) for x, score in scores.items()]
+    chart = LineChart(
+        f"{main.scope} {main.label} {'by step' if by_step else 'across runs'}",
+        [Series(main.label, points)],
+        x_label="step" if by_step else "",
+        percent=main.metric.is_rate,
+        x_names=() if by_step else [row.name for row in rows.values()],
+        caption=" ".join(caption),
+    )
+    yield chart
+    runs = {x: _run_of(row, main.scope) for x, row in rows.items()}
+    scopes = next(iter(runs.values())).scopes
+    every = (_group_series(runs, board, group) for group in main_groups(main.scope, scopes))
+    groups = [series for series in every if series.points]
+    if 1 < len(groups) <= _MOST_GROUPS:
+        yield replace(chart, title=f"{chart.title}, by group", series=groups, caption="")
+
+
+def _run_of(row: Row, scope: str) -> SavedRun:
+    assert row.entrant
+    return max(row.entrant.runs, key=lambda run: scope in run.scores)
 
 
 def traces_of(run: SavedRun) -> Iterator[LineChart]:
+    """The course of each adaptive test."""
     exams = run.results["plan"].get("benchmarks", {}) if run.adaptive else {}
     for name, exam in run.read("plan.benchmarks", dict[str, _Exam], exams).items():
         if points := [Point(s.items, s.estimate, s.low, s.high) for s in exam.trace]:
@@ -94,14 +133,6 @@ def traces_of(run: SavedRun) -> Iterator[LineChart]:
                 percent=True,
                 caption="The accuracy estimated for the whole benchmark, with its 95% interval.",
             )
-
-
-def _across(runs: Sequence[SavedRun], scope: Scope, name: str) -> dict[int, Estimate]:
-    return {
-        place: run.scores[scope.name][name]
-        for place, run in enumerate(runs)
-        if scope.name in run.scores and name in run.scores[scope.name].metrics
-    }
 
 
 def _dimension(run: SavedRun, group: Scope) -> float | None:
@@ -117,11 +148,15 @@ def _dimension(run: SavedRun, group: Scope) -> float | None:
     return fmean(values) if values else None
 
 
-def _group_series(runs: Sequence[SavedRun], top: Scope, group: Scope, name: str) -> Series:
-    if name in top.averages:
-        values = {place: _dimension(run, group) for place, run in enumerate(runs)}
-    else:
-        values = {place: each.value for place, each in _across(runs, group, name).items()}
+def _group_series(runs: Mapping[int, SavedRun], board: Board, group: Scope) -> Series:
+    def value(run: SavedRun) -> float | None:
+        if board.parts:
+            return _dimension(run, group)
+        own = run.scores.get(group.name)
+        score = own.metrics.get(board.main.metric.name) if own else None
+        return score.value if score else None
+
+    values = {x: value(run) for x, run in runs.items()}
     return Series(short_name(group), [Point(x, y) for x, y in values.items() if y is not None])
 
 

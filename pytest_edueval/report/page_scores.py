@@ -9,19 +9,21 @@ from pytest_edueval.core.metrics import Metric
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Outcome
 from pytest_edueval.report.axes import Axis, axis_over
-from pytest_edueval.report.comparison import change_interval_text, direction
+from pytest_edueval.report.changes import direction, evidence_text
 from pytest_edueval.report.scopes import (
     benchmark_of,
     headline,
     in_tree_order,
     is_side_view,
     short_name,
+    task_title,
 )
 from pytest_edueval.report.table import MetricChoice, scopes_to_show, values_of
-from pytest_edueval.report.text import change_text, estimate_text, interval_text, p_text
+from pytest_edueval.report.text import change_text, estimate_text, interval_text
 from pytest_edueval.results.loading import SavedRun
 from pytest_edueval.results.paired import Comparison, Difference
 from pytest_edueval.results.scores import Estimate
+from pytest_edueval.results.terms import metric_of
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,7 @@ class Reading:
 
     @property
     def label(self) -> str:
-        aliases = [alias for task in self.scope.tasks.values() for alias in task.aliases]
-        named = aliases[:1] if self.scope.kind == "task" else []
-        return " ".join([short_name(self.scope), *named])
+        return task_title(self.scope, short_name(self.scope))
 
     @property
     def value(self) -> str:
@@ -65,10 +65,7 @@ class Reading:
 
     @property
     def evidence(self) -> str:
-        if (found := self.difference) is None:
-            return ""
-        p = p_text(found.p_two_sided)
-        return change_interval_text(found, self.metric) + (p and f", two-sided p {p}")
+        return evidence_text(self.difference, self.metric) if self.difference else ""
 
     @property
     def marks(self) -> tuple[float | None, ...]:
@@ -102,15 +99,19 @@ class Panel:
 class Tile:
     reading: Reading
     outcomes: Sequence[tuple[str, int]]
+    """Empty where the items were chosen in a way that makes their share of right ones mislead."""
     part: str
     """How much of the scope ran, unless all of it did."""
 
 
 def tiles_of(run: SavedRun, comparison: Comparison | None) -> Iterator[Tile]:
+    """One for each benchmark that has a score."""
+    by_task = Counter((key.task_name, record.outcome) for key, record in run.records.items())
     for scope in leading_scopes(run):
         if name := headline(scope, run.scores[scope.name].metrics):
-            counts = Counter(r.outcome for key, r in run.records.items() if key[:2] in scope.tasks)
-            outcomes = [(each.value, counts[each]) for each in Outcome if counts[each]]
+            counts = {each: sum(by_task[task, each] for task in scope.tasks) for each in Outcome}
+            is_biased = run.adaptive or any(own in run.drawn_by_margins for own, _ in scope.tasks)
+            outcomes = [(each.value, n) for each, n in counts.items() if n and not is_biased]
             ran, total = run.scores[scope.name].n, run.scores[scope.name].total
             part = f"on {ran:,} of {total:,} items" if total and ran < total else ""
             yield Tile(_reading(run, comparison, scope, name), outcomes, part)
@@ -161,4 +162,6 @@ def _panel(run: SavedRun, comparison: Comparison | None, scopes: Sequence[Scope]
 
 def _reading(run: SavedRun, comparison: Comparison | None, scope: Scope, name: str) -> Reading:
     found = comparison.differences.get(scope.name, {}).get(name) if comparison else None
+    if metric_of(scope, name).against_baseline:
+        found = None
     return Reading(scope, name, run.scores[scope.name][name], found)

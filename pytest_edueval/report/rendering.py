@@ -61,4 +61,5 @@ def _environment() -> "Environment":
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters["commas"] = "{:,}".format
+    environment.filters["kind"] = lambda value: type(value).__name__
     return environment

@@ -73,6 +73,12 @@ def short_name(scope: Scope) -> str:
     return scope.name.split("/", 1)[-1]
 
 
+def task_title(scope: Scope, known_as: str) -> str:
+    """`known_as`, and then the name in words of a task that has one, as EduEval's do."""
+    aliases = next(iter(scope.tasks.values())).aliases if scope.kind == "task" else ()
+    return " ".join([known_as, *aliases[:1]])
+
+
 def in_item_order(keys: Iterable[Key]) -> list[Key]:
     """The same whatever order the items finished in, with `a-2` before `a-10`."""
 

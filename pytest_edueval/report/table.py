@@ -6,7 +6,9 @@ from math import isclose
 
 from rich.text import Text
 
-from pytest_edueval.core.metrics import MACRO_ACCURACY
+from pytest_edueval.core.engine import ModelInfo
+from pytest_edueval.core.errors import some
+from pytest_edueval.core.metrics import ABILITY, MACRO_ACCURACY
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.report.grid import Cell, Grid, screen_width, terminal_table
 from pytest_edueval.report.scopes import (
@@ -17,10 +19,17 @@ from pytest_edueval.report.scopes import (
     is_side_view,
     is_uniform,
 )
-from pytest_edueval.report.text import estimate_text, interval_text
-from pytest_edueval.results.scores import ScopeScores, TaskName, repeats_a_member
+from pytest_edueval.report.text import counted, estimate_text, interval_text
+from pytest_edueval.results.scores import ScopeScores, repeats_a_member
+from pytest_edueval.results.tallies import TaskName
 
 ESTIMATED = "~ marks an estimate for the whole scope, from the items that ran"
+_ADAPTIVE = (
+    "an adaptive test asks the items that tell most about this model, and estimates the accuracy "
+    "on all items from its answers. The share of them that it got right is not a score",
+    "ability is the model's place among those of the item bank, in standard deviations from their "
+    "mean. It compares only within one bank",
+)
 _LOST = ("errors", "skipped", "unfinished")
 _MOST_TASKS = 24
 _DEPTH = {"family": -1, "benchmark": 0, "group": 1, "task": 2, "breakdown": 3}
@@ -88,13 +97,20 @@ class MetricChoice:
 
 
 def values_of(scores: ScopeScores) -> dict[str, float]:
+    """The value of each metric."""
     return {name: each.value for name, each in scores.metrics.items()}
 
 
 def score_grid(
-    shown: Sequence[Scope], scores: Mapping[str, ScopeScores], in_full: Collection[str] = ()
+    shown: Sequence[Scope],
+    scores: Mapping[str, ScopeScores],
+    in_full: Collection[str] = (),
+    gated: Mapping[str, Sequence[str]] | None = None,
 ) -> Grid:
-    """The scopes `in_full` show every metric. A rate or a count that is always 0 is left out."""
+    """The scopes `in_full` show every metric, and any scope those of its own that are `gated`.
+
+    A rate or a count that is always 0 is left out.
+    """
     rates = [
         rate
         for rate in RATES
@@ -105,9 +121,9 @@ def score_grid(
         own = scores[scope.name]
         names = choice.of(scope, values_of(own))
         if scope.name in in_full:
-            names += [
-                name for name in own.metrics if name not in (*names, *RATES, MACRO_ACCURACY.name)
-            ]
+            names += [name for name in own.metrics if name != MACRO_ACCURACY.name]
+        names += [name for name in (gated or {}).get(scope.name, ()) if name in own.metrics]
+        names = [name for name in dict.fromkeys(names) if name not in RATES]
         label = Cell(scope.name, "" if scope.kind in ("task", "breakdown") else "bold")
         tail = [Cell(f"{own[rate].value:.1%}" if rate in own.metrics else "") for rate in rates]
         tail += [Cell(f"{getattr(own, count) or ''}", "red") for count in _LOST]
@@ -119,18 +135,55 @@ def score_grid(
 
 
 def score_table(
-    shown: Sequence[Scope], scores: Mapping[str, ScopeScores], in_full: Collection[str] = ()
+    shown: Sequence[Scope],
+    scores: Mapping[str, ScopeScores],
+    in_full: Collection[str] = (),
+    gated: Mapping[str, Sequence[str]] | None = None,
 ) -> Text:
+    """The `score_grid`, laid out for this terminal."""
     if not shown:
         return Text()
-    table = terminal_table(score_grid(shown, scores, in_full), screen_width())
-    if has_estimates(shown, scores):
+    grid = score_grid(shown, scores, in_full, gated)
+    table = terminal_table(grid, screen_width())
+    if any(cell.text.startswith("~") for row in grid.rows for cell in row):
         table.append(f"\n{ESTIMATED}", "dim")
     return table
 
 
-def has_estimates(shown: Sequence[Scope], scores: Mapping[str, ScopeScores]) -> bool:
-    return any(each.estimated for s in shown for each in scores[s.name].metrics.values())
+def score_remarks(
+    scopes: Mapping[str, Scope],
+    scores: Mapping[str, ScopeScores],
+    judge: ModelInfo | None,
+    skip_reasons: Mapping[str, int] | None = None,
+) -> Iterator[str]:
+    """What a reader needs beside any table of these scores: its marks, and its skipped items."""
+    if any(each.estimated for own in scores.values() for each in own.metrics.values()):
+        yield ESTIMATED
+    abilities = (own.metrics.get(ABILITY.name) for own in scores.values())
+    if any(ability and ability.estimated for ability in abilities):
+        yield from _ADAPTIVE
+    for reason, count in (skip_reasons or {}).items():
+        yield f"{counted(count, 'item')} skipped: {reason}"
+    if not skip_reasons:
+        yield from _likely_skip_reasons(scopes, scores, judge)
+
+
+def _likely_skip_reasons(
+    scopes: Mapping[str, Scope], scores: Mapping[str, ScopeScores], judge: ModelInfo | None
+) -> Iterator[str]:
+    """For a run that saved no reasons."""
+    skipped: dict[str, dict[str, int]] = defaultdict(dict)
+    for name, own in scores.items():
+        scope = scopes.get(name)
+        if not (scope and own.skipped) or scope.alias or len(scope.tasks) > 1:
+            continue
+        [((benchmark, _), task)] = scope.tasks.items()
+        if scope.kind == "task" or name == task.name == benchmark:
+            unjudged = task.needs_judge and judge is None
+            reason = "they need a judge, and --edueval-judge named none"
+            skipped[reason if unjudged else "their test skipped them"][name] = own.skipped
+    for reason, counts in skipped.items():
+        yield f"{counted(sum(counts.values()), 'item')} of {some(counts)} skipped: {reason}"
 
 
 def _metric_cells(scope: Scope, own: ScopeScores, names: Sequence[str]) -> Iterator[list[Cell]]:

@@ -40,7 +40,9 @@ def one_line(text: str, most: int | None = None) -> str:
 
 
 def estimate_text(estimate: Estimate, metric: Metric | None) -> str:
-    return ("~" if estimate.estimated else "") + value_text(estimate.value, metric)
+    """The value, after `~` if it is estimated, or `>=` if it is only a lower bound."""
+    mark = ">=" if estimate.lower_bound else "~" if estimate.estimated else ""
+    return mark + value_text(estimate.value, metric)
 
 
 def change_text(change: float, metric: Metric | None) -> str:

@@ -125,7 +125,7 @@ def test_an_error_is_listed_first_with_its_cause(visit, tmp_path):
 def test_an_exported_baseline_shows_outcomes_without_text(visit, tmp_path):
     [file] = baseline.export(save_run(tmp_path / "old", {"a": "++"}), tmp_path / "old.jsonl")
     page = visit(save_run(tmp_path / "new", {"a": "+-"}), baseline=load_run(file))
-    assert "No output was saved" in page.locator(".side").last.inner_text()
+    assert "exported file" in page.locator(".side").last.inner_text()
     assert listed(visit(load_run(file))) == ["a-0", "a-1"]
 
 

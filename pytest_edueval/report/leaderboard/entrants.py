@@ -1,12 +1,13 @@
 """The models on a leaderboard, and whether two of them can be told apart."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_edueval.core.outline import Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
-from pytest_edueval.report.overview import labels_of
+from pytest_edueval.report.overview import about_of, labels_of
 from pytest_edueval.results.differences import Difference, difference, pair_tallies
 from pytest_edueval.results.loading import SavedRun
 from pytest_edueval.results.scores import ScopeScores, Tally, TaskName, score_scopes, tally_tasks
@@ -14,7 +15,7 @@ from pytest_edueval.results.scores import ScopeScores, Tally, TaskName, score_sc
 
 @dataclass(frozen=True)
 class Entrant:
-    """One run, or one model's runs of different benchmarks."""
+    """One run, or one model's runs of different benchmarks. `entrants_of` makes it."""
 
     name: str
     runs: Sequence[SavedRun]
@@ -45,13 +46,19 @@ class Entrant:
         sampled = (run.data.get(benchmark, {}) for run in self.runs if _chose_items(run))
         return ran | {(benchmark, task) for loaded in sampled for task in loaded}
 
-    def questions(self, scope: Scope) -> set[tuple[Key, object]]:
-        return {
-            (key, line.get("digest"))
-            for run in self.runs
-            for key, line in run.lines.items()
-            if key[:2] in scope.tasks
-        }
+    @property
+    def step(self) -> int | None:
+        """The training step, if its runs saved one."""
+        return about_of(self.runs[0]).step
+
+    @cached_property
+    def questions(self) -> dict[TaskName, set[tuple[Key, str | None]]]:
+        """The items of each task, with a digest of what they asked."""
+        found = defaultdict(set)
+        for run in self.runs:
+            for key, line in run.lines.items():
+                found[key.task_name].add((key, line.get("digest")))
+        return dict(found)
 
 
 def entrants_of(runs: Sequence[SavedRun]) -> list[Entrant]:
@@ -71,17 +78,21 @@ def entrants_of(runs: Sequence[SavedRun]) -> list[Entrant]:
 def paired_difference(a: Entrant, b: Entrant, scope: str, metric: str) -> Difference | None:
     """None unless both answered the very same questions, chosen without regard to the answers."""
     own = b.scopes[scope]
-    if any(map(_chose_items, (*a.runs, *b.runs))) or a.questions(own) != b.questions(own):
+    if any(map(_chose_items, (*a.runs, *b.runs))):
         return None
-    return difference(b.scopes, own, metric, pair_tallies(a.tallies, b.tallies))
+    if any(a.questions.get(task) != b.questions.get(task) for task in own.tasks):
+        return None
+    tallies = {task: b.tallies[task] for task in own.tasks if task in b.tallies}
+    return difference(b.scopes, own, metric, pair_tallies(a.tallies, tallies))
 
 
 def _chose_items(run: SavedRun) -> bool:
-    return run.stopped_early or run.adaptive
+    return run.stopped_early or bool(run.bias)
 
 
 def _complement_each_other(runs: Sequence[SavedRun]) -> bool:
     benchmarks = [outline.name for run in runs for outline in run.outlines]
     weights = {run.weights for run in runs if run.weights}
     disjoint = len(set(benchmarks)) == len(benchmarks)
-    return disjoint and len(weights) <= 1 and not any(map(_chose_items, runs))
+    steps = {about_of(run).step for run in runs}
+    return disjoint and len(weights) <= 1 and len(steps) == 1 and not any(map(_chose_items, runs))

@@ -3,43 +3,95 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 
 from pytest_edueval.core.errors import some
+from pytest_edueval.report.changes import NOISE
 from pytest_edueval.report.document import Block, Heading, Remarks
 from pytest_edueval.report.grid import Cell, Grid, split_to_fit
-from pytest_edueval.report.leaderboard.boards import Board, Column
-from pytest_edueval.report.leaderboard.ranking import Row
+from pytest_edueval.report.leaderboard.boards import Board, Column, boards_of
+from pytest_edueval.report.leaderboard.entrants import Entrant, entrants_of
+from pytest_edueval.report.leaderboard.published import Published, read_published
+from pytest_edueval.report.leaderboard.ranking import Row, rows_of
 from pytest_edueval.report.table import ESTIMATED
 from pytest_edueval.report.text import counted, estimate_text, interval_text
-from pytest_edueval.results.setups import mismatches
+from pytest_edueval.results.loading import SavedRun
 
 _TIED = "= marks a rank that is not distinguishable, at 95%, from those under 'tied with'"
+_UNLIKE = "† marks a run with other settings, data or judge, so part of any gap is not the model's"
 
 
 @dataclass(frozen=True)
 class Standings:
+    """One table of a leaderboard."""
+
     board: Board
     rows: Sequence[Row]
 
     @property
     def columns(self) -> list[Column]:
+        """Those in which some row has a score."""
         return [each for each in self.board.columns if any(each in row.scores for row in self.rows)]
 
 
-def blocks_of(standings: Standings, width: int | None) -> Iterator[Block]:
-    """With a `width`, columns that do not fit continue in further tables."""
+@dataclass(frozen=True)
+class Leaderboard:
+    """Several runs, ranked. `leaderboard_of` makes it."""
+
+    entrants: Sequence[Entrant]
+    """In the order in which their runs were given."""
+    tables: Sequence[Standings]
+    notes: tuple[str, ...]
+
+    def blocks(self, width: int | None = None, *, named: bool = False) -> Iterator[Block]:
+        """Every table, and the notes. The arguments are those of `blocks_of`."""
+        for standings in self.tables:
+            yield from blocks_of(standings, width, named=named)
+        yield Remarks(self.notes)
+
+
+def leaderboard_of(runs: Sequence[SavedRun], published_file: Path | None = None) -> Leaderboard:
+    """Rank the runs, and the published scores in a CSV file beside them."""
+    entrants = entrants_of([run for run in runs if not run.rerun])
+    boards = list(boards_of(entrants))
+    published = Published({})
+    if published_file and boards:
+        published = read_published(published_file, boards)
+    tables = [
+        Standings(board, rows_of(board, entrants, published.scores.get(board.scope.name, {})))
+        for board in boards
+    ]
+    listed = {row.name for standings in tables for row in standings.rows if row.entrant}
+    notes = (
+        *(f"{run.path} is left out: it {run.bias}" for run in runs if run.rerun),
+        *(f"{each.name} has no score to list" for each in entrants if each.name not in listed),
+        *published.notes,
+    )
+    return Leaderboard(entrants, tables, notes)
+
+
+def blocks_of(standings: Standings, width: int | None, *, named: bool = False) -> Iterator[Block]:
+    """With a `width`, columns that do not fit continue in further tables.
+
+    `named` adds its name to the heading of a task that is known by a number.
+    """
     board, columns = standings.board, standings.columns
     header = ["model", "rank", "tied with", board.main.label, "95% interval"]
-    header += [c.label if c.metric.is_rate else f"{c.label} {c.metric.name}" for c in columns]
+    for column in columns:
+        words = [column.label, *(column.aliases[:1] if named else ())]
+        header.append(" ".join(words if column.metric.is_rate else [*words, column.metric.name]))
     rows = [_cells(row, board, columns) for row in standings.rows]
     grid = Grid(header, rows).without_empty_columns()
-    yield Heading(board.scope.name + " (rates in %)" * board.main.metric.is_rate)
+    yield Heading(board.scope.name + (" (rates in %)" if board.main.metric.is_rate else ""))
     yield from split_to_fit(grid, width) if width else [grid]
     legend = [_TIED] if any(row.tied_with for row in standings.rows) else []
+    if any(row.paired and row.tied_with for row in standings.rows):
+        legend.append(f"Runs of the same items are paired. {NOISE}")
     yield Remarks((*legend, *remarks_on(standings)))
 
 
 def remarks_on(standings: Standings) -> Iterator[str]:
+    """What keeps the rows of a table from being strictly comparable."""
     board, rows = standings.board, standings.rows
     if any(score.estimated for row in rows for score in row.scores.values()):
         yield ESTIMATED
@@ -51,7 +103,10 @@ def remarks_on(standings: Standings) -> Iterator[str]:
             shortfalls.setdefault(shortfall, []).append(_label(row))
     for shortfall, names in shortfalls.items():
         yield f"{'every row' if len(names) == len(rows) > 1 else some(names)}: {shortfall}"
-    yield from _unlike(board, rows)
+    if any(row.unlike for row in rows):
+        yield _UNLIKE
+    for row in rows:
+        yield from row.unlike
 
 
 def csv_rows(tables: Sequence[Standings]) -> Iterator[Sequence[object]]:
@@ -78,7 +133,9 @@ def csv_rows(tables: Sequence[Standings]) -> Iterator[Sequence[object]]:
 
 
 def _number(value: float | None, column: Column) -> float | None:
-    return value and round(value * (100 if column.metric.is_rate else 1), 4)
+    if value is None:
+        return None
+    return round(value * (100 if column.metric.is_rate else 1), 4)
 
 
 def _label(row: Row) -> str:
@@ -92,11 +149,12 @@ def _cells(row: Row, board: Board, columns: Sequence[Column]) -> list[Cell]:
         score = row.scores.get(column)
         return estimate_text(score, column.metric).removesuffix("%") if score else "-"
 
+    marks = ("*" if _is_partial(board, row) else "") + ("†" if row.unlike else "")
     return [
         Cell(_label(row), "" if row.entrant else "italic"),
         Cell(f"{row.rank or '-'}{'=' * bool(row.tied_with)}"),
         Cell(_spans(row.tied_with), "dim"),
-        Cell(value(main) + "*" * _is_partial(board, row), "bold"),
+        Cell(value(main) + marks, "bold"),
         Cell(interval_text(row.scores[main], main.metric) if main in row.scores else "", "dim"),
         *(Cell(value(column)) for column in columns),
     ]
@@ -128,13 +186,3 @@ def _shortfalls(board: Board, row: Row) -> Iterator[str]:
             yield f"{own.n:,} of {name}'s {own.total:,} items"
     if any(run.status != "finished" for run in row.entrant.runs):
         yield "its run did not finish"
-
-
-def _unlike(board: Board, rows: Sequence[Row]) -> Iterator[str]:
-    """How each run's settings and data differ from those of the first run of that benchmark."""
-    setups = [run.setup(row.name) for row in rows if row.entrant for run in row.entrant.runs]
-    for benchmark in dict.fromkeys(benchmark for benchmark, _ in board.scope.tasks):
-        having = [setup for setup in setups if benchmark in setup.outlines]
-        for other in having[1:]:
-            tasks = {(benchmark, task) for task in other.data[benchmark]}
-            yield from mismatches(having[0], other, tasks)
