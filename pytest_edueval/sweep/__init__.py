@@ -1,0 +1,1 @@
+"""Scoring many checkpoints, each by a pytest process of its own."""
