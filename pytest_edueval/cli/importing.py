@@ -11,7 +11,7 @@ from pytest_edueval.results.saved import ITEMS, RESULTS, new_run_folder
 
 
 def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
-    parser = add("import", help="make a run of lm-eval's MMLU log, or read CAT4AI's features")
+    parser = add("import", help="make a run of lm-eval's log, or read CAT4AI's features")
     parser.add_argument(
         "path",
         type=Path,
@@ -23,7 +23,12 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
     )
     parser.add_argument("--name", help="the run's display name (default: the model's)")
     parser.add_argument(
-        "--benchmark", metavar="NAME", help="the benchmark's name in your suite, such as mmlu-0shot"
+        "--benchmark", metavar="NAME", help="the benchmark's name in your suite, or a tag's name"
+    )
+    parser.add_argument(
+        "--tasks",
+        action="store_true",
+        help="keep MMLU as lm-eval's tasks, for --edueval-task, and not as the mmlu suite",
     )
     return parser
 
@@ -47,7 +52,9 @@ def _import_log(options: Namespace) -> None:
 
     if options.out and any((options.out / name).exists() for name in (RESULTS, ITEMS)):
         raise UsageError(f"{options.out} already holds a run. Choose another --out.")
-    imported = lm_eval.read_run(options.path, options.name, options.benchmark or "mmlu")
+    imported = lm_eval.read_run(
+        options.path, options.name, options.benchmark, as_tasks=options.tasks
+    )
     folder = options.out or new_run_folder(Path(), imported.run.name)
     lm_eval.save(imported, folder)
     saved = load_run(folder)
@@ -55,4 +62,6 @@ def _import_log(options: Namespace) -> None:
     print()
     for note in saved.results["notes"]:
         print(printable(f"note: {note}"))
+    if any("protocol" in outline.settings for outline in imported.run.manifest.outlines):
+        print("MMLU was imported for the mmlu suite. For --edueval-task=mmlu, add --tasks.")
     print(printable(f"saved in {folder}"))

@@ -1,91 +1,68 @@
-"""Turning lm-evaluation-harness's MMLU log into a saved run.
-
-The items and examples are rebuilt from the log, and our own prompts are made from them. Only if
-those equal the logged prompts does the run get our settings, so that it can be a baseline.
-"""
+"""Turning a log of lm-evaluation-harness into a saved run, without lm-eval or its data."""
 
 import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_edueval.benchmarks._mmlu import mmlu
-from pytest_edueval.benchmarks._mmlu.files import LETTERS, Row
-from pytest_edueval.benchmarks._mmlu.prompts import plain_prompt
-from pytest_edueval.benchmarks._mmlu.subjects import EXAMPLES_PER_SUBJECT, SUBJECTS
-from pytest_edueval.core.benchmark import data_fingerprint, outline_of
 from pytest_edueval.core.engine import ModelInfo
 from pytest_edueval.core.errors import DataError, some
-from pytest_edueval.core.hashing import fingerprint
-from pytest_edueval.core.items import Attempt, Item
-from pytest_edueval.core.outline import Outline
-from pytest_edueval.core.records import Key, Outcome
-from pytest_edueval.core.requests import OptionScores, Turn
-from pytest_edueval.formats.lm_eval_logs import Log, Sample, Summary, find_log, read_samples
-from pytest_edueval.results.lines import Line, item_line
+from pytest_edueval.formats.lm_eval_logs import Log, Part, Summary, find_log
+from pytest_edueval.formats.lm_eval_mmlu import read_mmlu
+from pytest_edueval.formats.lm_eval_tasks import read_tasks
+from pytest_edueval.results.lines import Line, record_of
 from pytest_edueval.results.run import Manifest, Run
 from pytest_edueval.results.saved import RunWriter
-
-_OPTIONS = tuple(f" {letter}" for letter in LETTERS)
-_HEADER = re.compile(r"multiple choice questions \(with answers\) about ([a-z ]+)\.\n\n")
-_QUESTION = re.compile(
-    r"(.*?)\nA\. (.*?)\nB\. (.*?)\nC\. (.*?)\nD\. (.*?)\nAnswer:(?: ([A-D])\n\n|\Z)", re.DOTALL
-)
-
-
-@dataclass(frozen=True)
-class Subject:
-    name: str
-    task: str
-    """Its name in lm-eval."""
-    samples: Sequence[Sample]
-    examples: tuple[Row, ...]
-    items: Sequence[Item]
 
 
 @dataclass(frozen=True)
 class Imported:
+    """A run that was made from a log, and is not saved yet."""
+
     run: Run
     lines: Sequence[Line]
     summary: Summary
 
 
-def read_run(path: Path, name: str | None = None, benchmark: str = "mmlu") -> Imported:
+def read_run(
+    path: Path, name: str | None = None, benchmark: str | None = None, *, as_tasks: bool = False
+) -> Imported:
+    """Read a log. Raises `DataError` if it is damaged.
+
+    Args:
+        path: A run's results file, a folder that holds one run, or one file of samples.
+        name: The run's display name.
+        benchmark: The name for what the log holds, in place of lm-eval's.
+        as_tasks: MMLU's tasks stay lm-eval's, and do not become the built-in `mmlu`.
+    """
     log = find_log(path)
-    subjects = _subjects(log)
-    if not subjects:
-        raise DataError(
-            f"{path} has no multiple-choice MMLU task, such as mmlu_astronomy. "
-            f"It has {some(list(log.files))}."
-        )
-    summary, notes = log.summary, []
-    if others := sorted(log.files.keys() - {subject.task for subject in subjects}):
-        notes.append(f"not imported, since they are not MMLU's own tasks: {some(others)}")
-    difference = _difference(subjects)
-    if difference:
-        notes.append(f"this run cannot be a baseline for the mmlu suite: {difference}")
-    lines = [line for subject in subjects for line in _lines(benchmark, subject)]
+    parts, notes = _parts(path, log, benchmark, as_tasks)
+    lines = [line for part in parts for line in part.lines]
     manifest = Manifest(
-        outlines=(_outline(benchmark, subjects, summary, is_ours=not difference),),
-        keys=tuple(Key(benchmark, line["task"], line["id"]) for line in lines),
-        data={benchmark: {subject.name: data_fingerprint(subject.items) for subject in subjects}},
+        outlines=tuple(part.outline for part in parts),
+        keys=tuple(record_of(line).key for line in lines),
+        data={part.outline.name: part.data for part in parts},
         gates=(),
         require_complete=False,
         seed=0,
         limit=None,
-        notes=tuple(notes),
+        notes=(*notes, *(note for part in parts for note in part.notes)),
     )
+    summary = log.summary
     model = summary.model_name or path.resolve().stem
     info = ModelInfo(f"lm-eval:{model}", {"engine": summary.model_source}, name=model)
     run = Run(name or info.spec, manifest, info, status="finished")
     run.started = summary.date or run.started
+    reported = {place: value for part in parts for place, value in part.reported.items()}
+    run.aggregator = lambda outline, task, metric, _: reported[outline.task_scope(task), metric]
     for line in lines:
         run.add(line)
+    _check_scores(path, run, reported)
     return Imported(run, lines, summary)
 
 
 def save(imported: Imported, folder: Path) -> None:
+    """Write it as any run is saved."""
     run, summary = imported.run, imported.summary
     results = run.to_json(run.results())
     results["versions"] = {"lm-eval": summary.lm_eval_version}
@@ -96,106 +73,35 @@ def save(imported: Imported, folder: Path) -> None:
     writer.finish(results)
 
 
-def _subjects(log: Log) -> list[Subject]:
-    summary = log.summary
-    own = {f"mmlu_{subject}": subject for subject in SUBJECTS}
-    if log.whole and (lost := sorted((own.keys() & summary.results.keys()) - log.files.keys())):
+def _parts(
+    path: Path, log: Log, benchmark: str | None, as_tasks: bool
+) -> tuple[list[Part], list[str]]:
+    """The log's benchmarks, and a note on any task that is left out."""
+    ran = log.summary.sizes.keys() | log.summary.configs.keys()
+    if log.whole and (lost := sorted(ran - log.files.keys())):
         raise DataError(f"the log lists {some(lost)}, but has no samples_{lost[0]}_*.jsonl.")
-    # A task of the user's own, such as one on local files, is known by its prompt's first line.
-    tasks = sorted(own.keys() & log.files.keys() or log.files)
-    subjects: dict[str, Subject] = {}
-    for task in tasks:
-        path = log.files[task]
-        samples = read_samples(path)
-        header = _HEADER.search(samples[0].prompt) if samples else None
-        name = own.get(task) or (header[1].replace(" ", "_") if header else "")
-        lettered = all(tuple(map(str.strip, each.options)) == LETTERS for each in samples)
-        if not (name in SUBJECTS and samples and lettered):
-            continue
-        if name in subjects:
-            raise DataError(f"{subjects[name].task} and {task} are both {name}. Import one's file.")
-        _check_against(summary, task, samples, path)
-        examples = tuple(_rows_in(samples[0].prompt)[:-1])
-        items = [_item(name, sample, examples, path) for sample in samples]
-        subjects[name] = Subject(name, task, samples, examples, items)
-    return [subjects[name] for name in sorted(subjects)]
+    mmlu = None if as_tasks else read_mmlu(log, benchmark or "mmlu")
+    others = [task for task in log.files if not (mmlu and task in mmlu.tasks)]
+    described = [task for task in others if task in log.summary.configs]
+    parts = read_tasks(log, described, None if mmlu else benchmark)
+    if not (mmlu or parts):
+        raise DataError(
+            f"{path} needs lm-eval's results_*.json beside it, which says how {some(others)} ran."
+        )
+    if mmlu and any(part.outline.name == mmlu.outline.name for part in parts):
+        raise DataError(f"{path} has other tasks in its group {mmlu.outline.name}. Add --tasks.")
+    left = [task for task in others if task not in described]
+    notes = [f"not imported, since the results file does not describe them: {some(left)}"]
+    return [mmlu, *parts] if mmlu else parts, notes if left else []
 
 
-def _check_against(summary: Summary, task: str, samples: Sequence[Sample], path: Path) -> None:
-    """A file that has lost lines must not pass for the run that lm-eval reported."""
-    ran = summary.sizes.get(task, {}).get("effective", len(samples))
-    if ran != len(samples):
-        raise DataError(f"{path} has {len(samples):,} samples, but lm-eval ran {ran:,}.")
-    accuracy = sum(sample.right for sample in samples) / len(samples)
-    reported = summary.results.get(task, {}).get("acc,none")
-    if isinstance(reported, int | float) and not math.isclose(accuracy, reported, abs_tol=1e-9):
-        raise DataError(f"{path} scores {accuracy:.4f}, but lm-eval reported {reported:.4f}.")
-
-
-def _rows_in(prompt: str) -> list[Row]:
-    """The examples of a prompt in the usual form, and then its question."""
-    header, rows = _HEADER.search(prompt), []
-    start = header.end() if header else 0
-    while match := _QUESTION.match(prompt, start):
-        rows.append(Row(match[1], match.group(2, 3, 4, 5), match[6] or ""))
-        start = match.end()
-    return rows
-
-
-def _item(subject: str, sample: Sample, examples: tuple[Row, ...], path: Path) -> Item:
-    question, options = sample.doc.get("question"), sample.doc.get("choices")
-    if not (isinstance(question, str) and isinstance(options, list) and len(options) == 4):
-        rows = _rows_in(sample.prompt)
-        question, options = (rows[-1].question, rows[-1].options) if rows else (sample.prompt, ())
-    target = {str(n): letter for n, letter in enumerate(LETTERS)}.get(sample.target, sample.target)
-    if target not in LETTERS:
-        raise DataError(f"{path}: doc_id {sample.row} has the target {target!r}, not 0 to 3.")
-    return Item(
-        id=f"{subject}-{sample.row}",
-        task=subject,
-        question=question,
-        options=tuple(map(str, options)),
-        target=target,
-        meta={"examples": examples},
-    )
-
-
-def _difference(subjects: Sequence[Subject]) -> str | None:
-    """Why our own benchmark would not have asked what the log did."""
-    shots = {len(subject.examples) for subject in subjects}
-    if len(shots) > 1 or max(shots) > EXAMPLES_PER_SUBJECT:
-        return f"its prompts have {' or '.join(map(str, sorted(shots)))} examples"
-    for subject in subjects:
-        for item, sample in zip(subject.items, subject.samples, strict=True):
-            row = Row(item.question, item.options, item.target)
-            ours = item.options and plain_prompt("harness", subject.name, subject.examples, row)
-            if (sample.prompt, sample.options) != (ours, _OPTIONS):
-                return (
-                    f"the prompt of {item.id} is not that of the harness protocol. "
-                    "A chat template, a system instruction or sampled examples would do that"
-                )
-    return None
-
-
-def _outline(name: str, subjects: Sequence[Subject], summary: Summary, *, is_ours: bool) -> Outline:
-    outline = outline_of(mmlu(name=name, shots=len(subjects[0].examples) if is_ours else 0))
-    sizes = {
-        subject.name: summary.sizes.get(subject.task, {}).get("original")
-        or max(len(subject.items), SUBJECTS[subject.name].size or 0)
-        for subject in subjects
-    }
-    tasks = tuple(replace(task, size=sizes.get(task.name, task.size)) for task in outline.tasks)
-    if is_ours:
-        return replace(outline, tasks=tasks)
-    prompts = fingerprint([(s.prompt, s.options) for each in subjects for s in each.samples])
-    return replace(outline, tasks=tasks, settings={"protocol": "lm-eval", "prompt": prompts})
-
-
-def _lines(benchmark: str, subject: Subject) -> list[Line]:
-    lines = []
-    for item, sample in zip(subject.items, subject.samples, strict=True):
-        turn = Turn(sample.prompt, OptionScores(sample.logprobs), sample.options)
-        outcome = Outcome.RIGHT if sample.right else Outcome.WRONG
-        key = Key(benchmark, subject.name, item.id)
-        lines.append(item_line(key, outcome, item, Attempt(turn.output, turns=(turn,))))
-    return lines
+def _check_scores(path: Path, run: Run, reported: dict[tuple[str, str], float]) -> None:
+    """Samples that were edited must not pass for the run that lm-eval reported."""
+    scores = run.results().scores
+    for (scope, name), theirs in reported.items():
+        ours = scores[scope].metrics.get(name)
+        if ours and not math.isclose(ours.value, theirs, rel_tol=1e-6, abs_tol=1e-9):
+            raise DataError(
+                f"the samples in {path} give {scope}.{name} = {ours.value:.4f}, but lm-eval "
+                f"reported {theirs:.4f}."
+            )

@@ -4,6 +4,8 @@ import json
 import math
 import re
 from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,13 +13,17 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from pytest_edueval.core.errors import DataError
+from pytest_edueval.core.outline import Outline
+from pytest_edueval.core.requests import Reply, TextScore, Turn
 from pytest_edueval.data.paths import missing_path
 from pytest_edueval.data.tables import read_records, read_text
+from pytest_edueval.results.lines import Line
 from pytest_edueval.results.shapes import damage
 
 _STAMP = r"(?P<stamp>\d{4}-\d\d-\d\dT[\d.-]+?)"
 _SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_STAMP}\.jsonl(\.gz)?")
 _RESULTS = re.compile(rf".+_{_STAMP}\.json")
+_BOOLEANS = {"True": True, "False": False}  # as lm-eval writes NumPy's
 _REMEDY = "Run lm_eval with --log_samples and --output_path."
 
 
@@ -35,6 +41,28 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Document:
+    """One document of any task, as it was asked and scored."""
+
+    number: int
+    row: Any
+    target: str
+    turns: tuple[Turn, ...]
+    filtered: Any
+    """What the first filter made of the first request's responses."""
+    values: dict[str, dict[str, Any]]
+    """By filter, and then by metric."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """Those of lm-eval's arguments that its tasks' settings do not repeat."""
+
+    limit: float | None = None
+    fewshot_seed: int | None = 1234
+
+
+@dataclass(frozen=True)
 class Summary:
     """What is read of the results file. Its model arguments, which may hold a key, are not."""
 
@@ -46,15 +74,56 @@ class Summary:
     results: dict[str, dict[str, Any]] = field(default_factory=dict)
     sizes: dict[str, dict[str, int]] = field(default_factory=dict)
     """By task: its `original` number of documents, and the `effective` number that ran."""
+    configs: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each task's settings, as they took effect."""
+    group_subtasks: dict[str, list[str]] = field(default_factory=dict)
+    higher_is_better: dict[str, dict[str, bool | None]] = field(default_factory=dict)
+    config: Command = Command()
+    system_instruction: str | None = None
+    chat_template: Any = None
+    fewshot_as_multiturn: bool | None = None
+
+    def scores(self, name: str) -> dict[tuple[str, str], float]:
+        """The finite scores of a task or a group, by metric and filter."""
+        scores = {}
+        for label, value in self.results.get(name, {}).items():
+            key, comma, filter_name = label.rpartition(",")
+            is_score = comma and not key.endswith("_stderr") and isinstance(value, int | float)
+            if is_score and math.isfinite(value):
+                scores[key, filter_name] = value
+        return scores
+
+    def check_size(self, task: str, path: Path, size: int) -> None:
+        """A file that has lost lines must not pass for the run that lm-eval reported."""
+        ran = self.sizes.get(task, {}).get("effective", size)
+        if ran != size:
+            raise DataError(f"{path} has {size:,} samples, but lm-eval ran {ran:,}.")
 
 
 @dataclass(frozen=True)
 class Log:
+    """The files of one run."""
+
     files: dict[str, Path]
     """Each task's samples."""
     summary: Summary
     whole: bool = True
     """It was asked for as a run, and not as one of a run's tasks."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One benchmark of a log, in the terms of a saved run."""
+
+    outline: Outline
+    tasks: Sequence[str]
+    """lm-eval's names for them."""
+    data: Mapping[str, str]
+    """A fingerprint of each task."""
+    lines: Sequence[Line]
+    notes: Sequence[str] = ()
+    reported: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """lm-eval's score for each of its tasks, by our names for the scope and the metric."""
 
 
 def find_log(path: Path) -> Log:
@@ -81,25 +150,84 @@ def read_samples(path: Path) -> list[Sample]:
         return []
     samples: dict[int, Sample] = {}
     for where, record in records:
-        try:
+        with _reading(path, where, "multiple-choice sample"):
             sample = _sample(record)
-        except KeyError as error:
-            raise DataError(
-                f"{path}, {where}: no {error} key, so this is not lm-eval's sample. {_REMEDY}"
-            ) from None
-        except (AttributeError, IndexError, TypeError, ValueError) as error:
-            raise DataError(f"{path}, {where}: not a multiple-choice sample ({error}).") from None
         # On several devices, lm-eval pads the last batch with documents that have already run.
         if samples.setdefault(sample.row, sample).prompt != sample.prompt:
             raise DataError(f"{path}, {where}: two questions have the doc_id {sample.row}.")
     return [samples[row] for row in sorted(samples)]
 
 
-def _sample(record: dict[str, Any]) -> Sample:
+def read_documents(log: Log, task: str) -> list[Document]:
+    """A task's documents in the dataset's order. The log has a line for each under each filter."""
+    path, reported = log.files[task], log.summary.scores(task)
+    documents: dict[int, Document] = {}
+    for where, record in read_records(path):
+        with _reading(path, where, "sample"):
+            document = _document(record, reported)
+        known = documents.setdefault(document.number, document)
+        if known.turns != document.turns and known.row != document.row:
+            raise DataError(f"{path}, {where}: two questions have the doc_id {document.number}.")
+        known.values.update(document.values | known.values)
+    if not documents:
+        raise DataError(f"{path} is empty.")
+    log.summary.check_size(task, path, len(documents))
+    filters = {name for document in documents.values() for name in document.values}
+    for document in documents.values():
+        if lost := filters - document.values.keys():
+            raise DataError(f"{path} has no line for doc_id {document.number} under {min(lost)}.")
+    return [documents[number] for number in sorted(documents)]
+
+
+@contextmanager
+def _reading(path: Path, where: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise DataError(
+            f"{path}, {where}: no {error} key, so this is not lm-eval's sample. {_REMEDY}"
+        ) from None
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise DataError(f"{path}, {where}: not a {what} ({error}).") from None
+
+
+def _document(record: dict[str, Any], reported: Collection[tuple[str, str]]) -> Document:
+    requests = zip(_arguments(record), record["resps"], strict=True)
+    turns = tuple(turn for request, responses in requests for turn in _turns(request, responses))
+    filters = {filter_name for _, filter_name in reported}
+    # Older releases do not name the filter or the metrics on each line.
+    filter_name = min(filters) if "filter" not in record and len(filters) == 1 else record["filter"]
+    keys = record.get("metrics") or [key for key, _ in reported if key in record]
+    return Document(
+        int(record["doc_id"]),
+        record["doc"],
+        str(record["target"]),
+        turns,
+        record["filtered_resps"][0],
+        {str(filter_name): {key: _BOOLEANS.get(str(record[key]), record[key]) for key in keys}},
+    )
+
+
+def _arguments(record: dict[str, Any]) -> list[list[Any]]:
     requests = record["arguments"]
-    if isinstance(requests, dict):
-        in_order = (requests[f"gen_args_{n}"] for n in range(len(requests)))
-        requests = [(each["arg_0"], each["arg_1"]) for each in in_order]
+    if not isinstance(requests, dict):
+        return list(requests)
+    in_order = (requests[f"gen_args_{n}"] for n in range(len(requests)))
+    return [[each[f"arg_{n}"] for n in range(len(each))] for each in in_order]
+
+
+def _turns(request: list[Any], responses: list[Any]) -> list[Turn]:
+    if len(request) == 1:
+        return [Turn("", TextScore(float(responses[0])), (str(request[0]),))]
+    if isinstance(request[1], dict):
+        return [Turn(str(request[0]), Reply(str(text))) for text in responses]
+    logprob, is_greedy = responses[0]
+    score = TextScore(float(logprob), str(is_greedy) == "True")
+    return [Turn(str(request[0]), score, (str(request[1]),))]
+
+
+def _sample(record: dict[str, Any]) -> Sample:
+    requests = _arguments(record)
     logprobs = tuple(float(response[0]) for response in record["filtered_resps"])
     if len(logprobs) != len(requests) or any(map(math.isnan, logprobs)):
         raise ValueError("it needs a log-probability for each option")

@@ -11,6 +11,18 @@ from pytest_edueval.benchmarks._harness.benchmark import (
     harness,
     task_files,
 )
-from pytest_edueval.benchmarks._harness.index import is_task
+from pytest_edueval.benchmarks._harness.definitions import is_task_file
+from pytest_edueval.benchmarks._harness.index import installed_index, is_installed, matching_names
 
-__all__ = ["Harness", "aggregator", "benchmarks_for", "grade", "harness", "is_task", "task_files"]
+__all__ = [
+    "Harness",
+    "aggregator",
+    "benchmarks_for",
+    "grade",
+    "harness",
+    "installed_index",
+    "is_installed",
+    "is_task_file",
+    "matching_names",
+    "task_files",
+]

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -22,9 +21,9 @@ from pytest_edueval.benchmarks._harness.definitions import (
     name_in,
 )
 from pytest_edueval.benchmarks._harness.generation import generates
-from pytest_edueval.benchmarks._harness.index import installed_index
+from pytest_edueval.benchmarks._harness.index import matching_names, original_name
 from pytest_edueval.benchmarks._harness.items import answer_of, items_of
-from pytest_edueval.benchmarks._harness.loaded import LoadedTask
+from pytest_edueval.benchmarks._harness.loaded import LoadedTask, unsupported
 from pytest_edueval.benchmarks._harness.measures import Measures, declared_measures
 from pytest_edueval.benchmarks._harness.names import scope_name
 from pytest_edueval.benchmarks._harness.prompting import Document, Prompting
@@ -70,6 +69,7 @@ class Harness(Benchmark):
     first: Annotated[float, Field(gt=0), AfterValidator(_whole_or_share)] | None = None
     same_examples: bool | None = None
     strip_reasoning: bool | None = None
+    metadata: dict[str, Any] | None = None
 
     def __init__(self, task: str | Path, /, **settings: Any) -> None:
         is_file = isinstance(task, Path) or is_task_file(task)
@@ -98,6 +98,7 @@ class Harness(Benchmark):
             **settings,
             **identity.settings_in_effect(configs, self.given_settings()),
             "strip_reasoning": self.strip_reasoning or None,
+            "metadata": None,  # its effect is on the documents, which have a fingerprint
             "task": self.definition.name,
         }
 
@@ -133,7 +134,7 @@ class Harness(Benchmark):
                 DataWarning,
                 stacklevel=1,
             )
-        loaded = self._loaded[task] = LoadedTask(member, data, prompting)
+        loaded = self._loaded[task] = LoadedTask(member, data, prompting, self.metadata)
         with loading(member):
             return items_of(loaded)
 
@@ -183,6 +184,15 @@ class Harness(Benchmark):
         except AssertionError as error:  # it must not read as a wrong answer
             raise RuntimeError(f"the task's scoring failed: {explain(error)}") from error
         return loaded.measures.scores(values)
+
+    def requirements(self) -> list[str]:
+        """A sentence on each thing that its tasks need, besides a model and their data."""
+        members = self.definition.members.values()
+        needs = dict.fromkeys(filter(None, map(unsupported, members)))
+        sentences = [f"It needs {need}, which pytest-edueval does not support." for need in needs]
+        if any(map(declares_code, members)):
+            sentences.append("It runs the model's code, so it needs --edueval-sandbox.")
+        return sentences
 
     @cached_property
     def _declared(self) -> dict[str, Measures]:
@@ -238,31 +248,49 @@ class _Suiteless(Harness):
     _has_own_test = False
 
 
+class Logged(_Suiteless):
+    """One that a log of lm-eval describes. It gives an outline, and cannot be run."""
+
+    def __init__(
+        self, definition: Definition, measures: dict[str, Measures], /, **settings: Any
+    ) -> None:
+        super().__init__(definition.name, **settings)
+        self.definition = definition
+        self._declared = measures
+
+
 def harness(task: str | Path, /, **settings: Any) -> Harness:
     """A task, group or tag of lm-evaluation-harness, as a benchmark.
 
     Args:
         task: lm-eval's name for it, or the path of a YAML task file.
         **settings: `shots`, `chat`, `multiturn`, `system`, `first`, `same_examples`,
-            `strip_reasoning`, and those of every benchmark. Left unset, each is what lm-eval's
-            command would use.
+            `strip_reasoning`, `metadata`, and those of every benchmark. Left unset, each is what
+            lm-eval's command would use.
     """
     return Harness(task, **settings)
 
 
-def benchmarks_for(name: str, base: Path) -> list[Benchmark]:
-    """The benchmarks of one `--edueval-task`: names or globs with commas between, or a file."""
-    if is_task_file(name) and "," not in name:
-        return [_Suiteless(base / Path(name).expanduser())]
-    if "," in name:
-        parts = filter(None, map(str.strip, name.split(",")))
-        return [benchmark for part in parts for benchmark in benchmarks_for(part, base)]
-    matches = sorted(each for each in installed_index() if fnmatchcase(each, name))
-    return [_Suiteless(each) for each in matches or [name]]
+def benchmarks_for(text: str, base: Path) -> list[Benchmark]:
+    """The benchmarks of one `--edueval-task`: names, globs and files, with commas between."""
+    return [_Suiteless(source) for source in dict.fromkeys(_sources(text, base))]
+
+
+def _sources(text: str, base: Path) -> list[str | Path]:
+    path = base / Path(text).expanduser()
+    if is_task_file(text) and ("," not in text or path.is_file()):
+        return [path.resolve()]
+    if "," in text:
+        parts = filter(None, map(str.strip, text.split(",")))
+        return [source for part in parts for source in _sources(part, base)]
+    if "/" in text and path.is_dir():
+        raise UsageError(f"{path} is a folder. Name a task's or a group's YAML file in it.")
+    return [*(matching_names(text) or [original_name(text) or text])]
 
 
 def grade(benchmark: Benchmark, item: Item, attempt: Attempt, record: Callable[..., None]) -> None:
     """The test of a task that has no suite file. Its first right-or-wrong metric decides."""
+    __tracebackhide__ = True
     assert isinstance(benchmark, Harness)
     scores = benchmark.scores(item, attempt)
     record(**scores)

@@ -10,7 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 from pytest_edueval.benchmarks._harness.code_eval import stand_in_for_evaluate
-from pytest_edueval.benchmarks._harness.definitions import Member
+from pytest_edueval.benchmarks._harness.definitions import Config, Member
 from pytest_edueval.benchmarks._harness.index import quietly
 from pytest_edueval.core.errors import (
     DataError,
@@ -23,9 +23,13 @@ from pytest_edueval.data.downloads import gated_repository
 
 SEED = 1234
 """lm-eval's seed for NumPy and for the choice of examples. That of `random` is 0."""
+_METADATA = (
+    "\nIt makes its own data, and may need the setting that lm-eval's --metadata would give it, as "
+    """in --edueval-set '*.metadata={"tokenizer": "NAME"}'."""
+)
 
 
-def build_task(member: Member, data: Path | None) -> Any:
+def build_task(member: Member, data: Path | None, metadata: Config | None = None) -> Any:
     """The task as lm-eval makes it. Call this within `loading`."""
     import datasets
     from lm_eval.tasks._factory import TaskFactory
@@ -39,7 +43,8 @@ def build_task(member: Member, data: Path | None) -> Any:
         return load_dataset(path, *arguments, **keywords)
 
     with patch.object(datasets, "load_dataset", load_or_stand_in), stand_in_for_evaluate():
-        return TaskFactory().build(member.entry, overrides=member.overrides, registry={})
+        factory = TaskFactory(meta=dict(metadata or {}))
+        return factory.build(member.entry, overrides=member.overrides, registry={})
 
 
 @contextmanager
@@ -105,4 +110,5 @@ def _explained(member: Member, error: Exception) -> EduevalError:
             f"`edueval fetch {name}` keeps it for later. A copy in DIR/hub/{dataset} serves too, "
             "with --edueval-data=DIR."
         )
-    return DataError(f"lm-eval cannot load {name}: {explain(error)}")
+    remedy = _METADATA if member.config.get("custom_dataset") else ""
+    return DataError(f"lm-eval cannot load {name}: {explain(error)}{remedy}")

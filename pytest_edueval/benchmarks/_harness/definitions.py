@@ -35,6 +35,7 @@ class Member:
     """As lm-eval has it. Its groups read this attribute."""
     config: Config
     entry: Any = field(repr=False)
+    """Its place in lm-eval's index. A task that is known from a log has none."""
     overrides: Config | None = None
     """What its group sets for it."""
 

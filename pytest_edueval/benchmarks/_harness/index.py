@@ -3,6 +3,7 @@
 lm-eval takes seconds to index its files, so the index is kept, and is then read without it.
 """
 
+import fnmatch
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -38,9 +39,9 @@ def is_installed() -> bool:
     return find_spec("lm_eval") is not None
 
 
-def is_task(name: str) -> bool:
-    """Whether this is a benchmark's name for one of lm-eval's tasks, groups or tags."""
-    return is_installed() and original_name(name) is not None
+def matching_names(pattern: str) -> list[str]:
+    """The tasks, groups and tags that a name or a glob means."""
+    return sorted(fnmatch.filter(installed_index(), pattern))
 
 
 def original_name(name: str) -> str | None:

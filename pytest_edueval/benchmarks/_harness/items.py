@@ -37,10 +37,20 @@ def answer_of(loaded: LoadedTask, item: Item, answered: Sequence[Answered]) -> A
     if answered[0].kind == "loglikelihood_rolling":
         return response
     if 0 < len(item.options) <= len(answered):
-        logprobs = [each.responses[0][0] for each in answered[: len(item.options)]]
-        # An option may be empty text, which would read as no answer.
-        return item.options[logprobs.index(max(logprobs))].strip() or "(empty)"
+        return likeliest(item.options, [each.responses[0][0] for each in answered])
     return response[0]
+
+
+def likeliest(options: Sequence[str], logprobs: Sequence[float]) -> str:
+    """The option with the highest of the first log-likelihoods. It is never empty text."""
+    best = max(range(len(options)), key=logprobs.__getitem__)
+    return options[best].strip() or "(empty)"
+
+
+def filtered_answer(result: Any) -> Any:
+    """The answer in what a filter made of a request's replies, or None if it found none."""
+    answer = result[0] if isinstance(result, list) and result else result
+    return None if answer == _NO_MATCH else answer
 
 
 def _item(loaded: LoadedTask, document: Document) -> Item:
@@ -51,7 +61,7 @@ def _item(loaded: LoadedTask, document: Document) -> Item:
         options = tuple(map(str, task.doc_to_choice(row)))
         if getattr(task, "multiple_input", False):  # the options are contexts for one ending
             question, target = f"... {target}", question
-        target = _as_options(target, options)
+        target = as_options(target, options)
     elif first.kind == "loglikelihood_rolling":
         question, target = first.continuation[:_LONGEST_QUESTION], None
     return Item(
@@ -64,10 +74,10 @@ def _item(loaded: LoadedTask, document: Document) -> Item:
     )
 
 
-def _as_options(target: Any, options: Sequence[str]) -> Any:
+def as_options(target: Any, options: Sequence[str]) -> Any:
     """A target that is the position of an option, or several, as their text."""
     if isinstance(target, list):
-        return [_as_options(each, options) for each in target]
+        return [as_options(each, options) for each in target]
     if isinstance(target, int) and 0 <= target < len(options):
         return options[target]
     return target
@@ -86,7 +96,5 @@ def _has_stock_filters(loaded: LoadedTask) -> bool:
 
 
 def _extracted(loaded: LoadedTask, item: Item, answered: Sequence[Answered]) -> Any:
-    answer = next(iter(filtered(loaded.task, item.meta["document"].row, answered).values()))[0]
-    if isinstance(answer, list) and answer:
-        answer = answer[0]
-    return None if answer == _NO_MATCH else answer
+    by_filter = filtered(loaded.task, item.meta["document"].row, answered)
+    return filtered_answer(next(iter(by_filter.values()))[0])

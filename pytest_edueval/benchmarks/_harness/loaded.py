@@ -16,7 +16,7 @@ from pytest_edueval.benchmarks._harness.building import (
     without_code_eval,
 )
 from pytest_edueval.benchmarks._harness.code_eval import CODE_EVAL
-from pytest_edueval.benchmarks._harness.definitions import Member
+from pytest_edueval.benchmarks._harness.definitions import Config, Member
 from pytest_edueval.benchmarks._harness.evaluating import Answered, Values, evaluate
 from pytest_edueval.benchmarks._harness.generation import (
     generates,
@@ -60,11 +60,13 @@ class LoadedTask:
     test, since some metrics work on the main thread alone.
     """
 
-    def __init__(self, member: Member, data: Path | None, prompting: Prompting) -> None:
+    def __init__(
+        self, member: Member, data: Path | None, prompting: Prompting, metadata: Config | None
+    ) -> None:
         self.name = member.name
         with loading(member):
             self._refuse(unsupported(member))
-            self.task = build_task(member, data)
+            self.task = build_task(member, data, metadata)
             self._refuse(_MEDIA if getattr(self.task, "MULTIMODAL", False) else None)
             self.documents = build_documents(self.task, self.name, prompting)
             functions = sandboxing.scoring_functions(self.task)

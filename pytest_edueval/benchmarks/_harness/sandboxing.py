@@ -46,7 +46,7 @@ _SECONDS_PER_REPEAT = 10.0
 
 def declares_code(member: Member) -> bool:
     """Whether the task's file says that it runs the model's code, or should."""
-    path = member.entry.yaml_path
+    path = member.entry.yaml_path if member.entry else None
     # These hand the reply to SymPy's parse_expr, which evaluates it as Python.
     evaluates = path is not None and path.is_relative_to(tasks_folder() / "score" / "math")
     return evaluates or member.config.get("unsafe_code", False) is not False
