@@ -9,7 +9,7 @@ VLLM_ENV = PYTHONPATH=$(CURDIR) VLLM_NO_USAGE_STATS=1 VLLM_HOST_IP=127.0.0.1 GLO
 	VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind
 DATA ?= fixtures
 
-.PHONY: vllm-install vllm-test vllm-agreement
+.PHONY: vllm-install vllm-test vllm-agreement vllm-speed
 
 vllm-install: $(VLLM_VENV)/.installed
 
@@ -32,3 +32,8 @@ vllm-test: vllm-install
 vllm-agreement: vllm-install
 	$(VLLM_ENV) $(VLLM_PYTHON) measurements/vllm_agreement.py --data $(DATA) \
 		--vllm-arg enforce_eager=true --vllm-arg context_length=2048 $(ARGS)
+
+# DATA is a folder with HellaSwag under hub/Rowan/hellaswag.
+vllm-speed: vllm-install
+	$(VLLM_ENV) $(VLLM_PYTHON) measurements/vllm_speed.py --data $(DATA) --vllm-arg dtype=bfloat16 \
+		--vllm-arg enforce_eager=True --vllm-arg max_model_len=2048 $(ARGS)

@@ -38,6 +38,9 @@ class Decoder:
         self._markers = [THINK, *own]
         self._tagged_markers = [THINK, *(with_tags(each, tokens) for each in own)]
         self._marker_tokens = {ids[token]: token for token in tokens}
+        closable = [each for each in self._markers if each.closes in ids]
+        self._openers = {ids[t] for each in closable for t in ids if each.opens.startswith(t)}
+        self._closers = {ids[each.closes] for each in closable}
         has_template = getattr(tokenizer, "response_template", None)
         self.responses = ResponseReader(tokenizer) if has_template else None
 
@@ -53,6 +56,10 @@ class Decoder:
         newest = output[-max(len(stop.encode()) for stop in stops) - 1 :]
         tail = self._tokenizer.decode(newest) if job.sampling.raw else self._decode(newest)
         if not any(stop.strip(" ") in tail for stop in stops):
+            return False
+        # Reading all of a long reasoning again at each of its stop strings would take too long.
+        opened = job.thinking or output[0] in self._openers
+        if opened and self._closers and self._closers.isdisjoint(output) and not job.sampling.raw:
             return False
         return not self._read(job, output, ended=False).cut_off
 
