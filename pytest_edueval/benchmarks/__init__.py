@@ -9,6 +9,7 @@ from pytest_edueval.benchmarks._mathfish import (
 )
 from pytest_edueval.benchmarks._mmlu import mmlu
 from pytest_edueval.benchmarks._questions import questions
+from pytest_edueval.benchmarks._text import text
 from pytest_edueval.benchmarks._zeroeval import (
     alpaca_eval,
     crux,
@@ -33,6 +34,7 @@ __all__ = [
     "mmlu",
     "mmlu_redux",
     "questions",
+    "text",
     "zebra_grid",
 ]
 

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from pytest_edueval.cli import (
     cache,
     compare,
+    drift,
     export,
     fetch,
     importing,
@@ -30,6 +31,7 @@ _COMMANDS = (
     fetch,
     report,
     compare,
+    drift,
     leaderboard,
     merge,
     export,

@@ -2,13 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 
-from pytest_edueval.core.errors import EduevalError
 from pytest_edueval.core.given import Given
 from pytest_edueval.report.closing import closing_lines
 from pytest_edueval.report.text import printable
@@ -16,7 +14,7 @@ from pytest_edueval.results.loading import load_run
 from pytest_edueval.running.configuration import load_options
 from pytest_edueval.running.merging import merge_shards
 from pytest_edueval.running.options import Options
-from pytest_edueval.running.refusals import mark_refused
+from pytest_edueval.running.refusals import refusals_marked
 from pytest_edueval.running.verdict import exit_status
 
 
@@ -48,13 +46,9 @@ def add_parser(add: Callable[..., ArgumentParser]) -> ArgumentParser:
 
 def run(arguments: Namespace) -> int:
     options = _options(arguments)
-    try:
+    with refusals_marked(options):
         parts = [load_run(path) for path in arguments.runs]
         merged, verdict = merge_shards(parts, options)
-    except EduevalError as error:
-        with suppress(EduevalError):
-            mark_refused(options, str(error))
-        raise
     for text in closing_lines(merged, verdict.results, colour=Console().is_terminal):
         print(text)
     if verdict.folder:

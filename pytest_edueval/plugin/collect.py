@@ -95,7 +95,7 @@ class Collector:
         definition = metafunc.definition
         generated = definition.getparent(GeneratedModule)
         benchmarks = generated.benchmarks() if generated else _marked_benchmarks(definition)
-        assertions = Assertions() if generated else self._read_test(metafunc)
+        assertions = Assertions() if generated else self._read_test(metafunc, benchmarks)
         by_name = Preselector(definition, self._known_names())
         suites = []
         for benchmark in benchmarks:
@@ -125,7 +125,7 @@ class Collector:
         self.suites[name] = Suite(nodeid, benchmark, assertions, self._options)
         return self.suites[name]
 
-    def _read_test(self, metafunc: pytest.Metafunc) -> Assertions:
+    def _read_test(self, metafunc: pytest.Metafunc, benchmarks: Sequence[Benchmark]) -> Assertions:
         definition, name = metafunc.definition, metafunc.definition.nodeid
         if "item" not in metafunc.fixturenames:
             raise UsageError(f"{name} is marked evaluate, so it must take `item` or `attempt`.")
@@ -134,7 +134,8 @@ class Collector:
         for fixture in set(metafunc.fixturenames) - {"item", "attempt", "record"}:
             for found in compat.fixture_definitions(definition, fixture):
                 helpers[fixture] = found.func
-        assertions = read_assertions(name, metafunc.function, metafunc.fixturenames, helpers)
+        records = "record" in metafunc.fixturenames or all(b.scores_itself for b in benchmarks)
+        assertions = read_assertions(name, metafunc.function, helpers, records=records)
         for mark in definition.iter_markers("evaluate"):
             if mark.kwargs.get("graded") is not None:
                 assertions = replace(assertions, only_grades=bool(mark.kwargs["graded"]))

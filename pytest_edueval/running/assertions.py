@@ -37,15 +37,15 @@ class Assertions:
 
 
 def read_assertions(
-    name: str, test: Callable[..., Any], fixtures: Collection[str], helpers: Mapping[str, Any]
+    name: str, test: Callable[..., Any], helpers: Mapping[str, Any], *, records: bool
 ) -> Assertions:
     """Read a test. Raises `UsageError` if it would count every item as right.
 
     Args:
         name: What errors call it.
         test: Its function.
-        fixtures: The names of all the fixtures that it uses.
         helpers: What its arguments stand for: its class for `self`, and fixtures' functions.
+        records: Its items get scores, from the `record` fixture or from their attempts.
     """
     function = inspect.unwrap(test)
     body = _body(function)
@@ -57,13 +57,13 @@ def read_assertions(
             raise UsageError(f"{name} {slip}, so every item would count as right.")
     found = _Findings()
     found.read(function, helpers)
-    if not (found.asserts or found.may_assert or "record" in fixtures):
+    if not (found.asserts or found.may_assert or records):
         raise UsageError(f"{name} asserts nothing, so every item would count as right.")
     code = (each for each in body if not isinstance(getattr(each, "value", None), ast.Constant))
     raises = any(isinstance(node, ast.Raise) for node in own)
     return Assertions(
         fingerprint([ast.unparse(statement) for statement in code]),
-        only_grades="record" in fixtures and not (found.asserts or raises),
+        only_grades=records and not (found.asserts or raises),
         has_own_assert=any(isinstance(node, ast.Assert) for node in own),
         reads_target="target" in found.words or found.hands_item_on,
         may_bypass=any(map(_bypasses, _branches_on_attempt(own))),

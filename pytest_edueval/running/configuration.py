@@ -40,11 +40,7 @@ def load_options(
         prefix: How the command's flags start, for error messages.
         only: Read only these keys of the file.
     """
-    typed = {
-        key: _from_command(prefix + OPTIONS[key].flag, OPTIONS[key], value, here)
-        for key, value in command.items()
-        if value is not None
-    }
+    typed = _typed(command, here, prefix)
     path: Path | None = None
     table: dict[str, Any] = {}
     if config:
@@ -63,6 +59,12 @@ def load_options(
     return Options(
         root=root, config_file=path, config_named=bool(config), typed=frozenset(typed), **values
     )
+
+
+def command_options(command: Mapping[str, Any], here: Path) -> Options:
+    """The options of an `edueval` command that reads no configuration file."""
+    typed = _typed(command, here, "--")
+    return Options(root=here, typed=frozenset(typed), **typed)
 
 
 def check_options(options: Options) -> None:
@@ -98,6 +100,14 @@ def _check_gates_to_complete(options: Options) -> None:
         file = options.config_file
         why = f"{file} has none" if file else "no [tool.edueval] was found"
         raise UsageError(f"--edueval-require-complete needs a gate, but {why}.")
+
+
+def _typed(command: Mapping[str, Any], here: Path, prefix: str) -> dict[str, Any]:
+    return {
+        key: _from_command(prefix + OPTIONS[key].flag, OPTIONS[key], value, here)
+        for key, value in command.items()
+        if value is not None
+    }
 
 
 def _merged(configured: Mapping[str, Any], typed: Mapping[str, Any]) -> dict[str, Any]:

@@ -59,6 +59,7 @@ class Grading:
                 self.attempt = error.attempt
                 raise
             self._complete = True
+            self.record(**self.attempt.scores)
         return self.attempt
 
     def judges(self, attempt: object) -> None:

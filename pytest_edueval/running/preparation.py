@@ -17,6 +17,7 @@ from pytest_edueval.running.configuration import check_options
 from pytest_edueval.running.models import NO_MODEL, Models, check_engine
 from pytest_edueval.running.names import NameChecker
 from pytest_edueval.running.options import Options
+from pytest_edueval.running.references import give_references
 from pytest_edueval.running.selection import keep_not_right, keep_replayable, keep_sample
 from pytest_edueval.running.suites import ItemTest, Suite
 from pytest_edueval.running.tasks import task_files
@@ -100,6 +101,9 @@ def prepare(options: Options, collected: Collected, models: Models) -> PreparedR
     if not collected.dry:
         _check_sandbox(options, tests)
     model, concurrency = _check_model(collected, models, needs)
+    if not collected.dry:
+        engine = models.engine if tests and collected.engine_fixture == "ours" else None
+        give_references(tests, options.active_baseline, gates, engine)
     judge = None
     if not collected.dry and any(test.task.needs_judge for test in tests) and models.judge:
         models.judge.check()

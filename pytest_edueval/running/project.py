@@ -89,6 +89,8 @@ def _given_names(call: ast.Call, tree: ast.Module) -> Iterator[str]:
     elif maker == "harness" and call.args:
         # A name that is not written in the call, as in a loop, is somewhere else in the file.
         yield from _texts(call.args[0]) or _texts(tree)
+    elif maker == "text":
+        yield maker
     elif maker == "questions" and call.args:
         for text in _texts(call.args[0])[-1:]:
             try:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from pytest_edueval.benchmarks import _harness
+from pytest_edueval.benchmarks._text import text
 from pytest_edueval.core.benchmark import Benchmark
 from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.results.custom import Aggregator
@@ -13,13 +14,15 @@ from pytest_edueval.running.options import Options
 def benchmarks_of(options: Options) -> list[Benchmark]:
     """Those of `tasks` and of `text`."""
     tasks = dict.fromkeys(options.tasks)
-    return [each for task in tasks for each in _harness.benchmarks_for(task.value, task.base)]
+    found = [each for task in tasks for each in _harness.benchmarks_for(task.value, task.base)]
+    return [*found, text(options.text)] if options.text else [*found]
 
 
 def grade(benchmark: Benchmark, item: Item, attempt: Attempt, record: Callable[..., None]) -> None:
     """Record an item's scores and, if it is to be right or wrong, assert that it is right."""
     __tracebackhide__ = True
-    _harness.grade(benchmark, item, attempt, record)
+    if not benchmark.scores_itself:
+        _harness.grade(benchmark, item, attempt, record)
 
 
 def is_configured(name: str, options: Options) -> bool:
