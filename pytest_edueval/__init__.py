@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from pytest_edueval.engines import hf as hf
     from pytest_edueval.plugin.in_process import RunResult as RunResult
     from pytest_edueval.plugin.in_process import run as run
+    from pytest_edueval.plugin.trainer import trainer_callback as trainer_callback
     from pytest_edueval.results.gates import GateResult as GateResult
     from pytest_edueval.results.scores import ScopeScores as ScopeScores
     from pytest_edueval.scoring.grids import cell_matches as cell_matches
@@ -70,6 +71,7 @@ _EXPORTS = {
     "core.sandbox": "Execution Program",
     "engines": "hf",
     "plugin.in_process": "RunResult run",
+    "plugin.trainer": "trainer_callback",
     "results.gates": "GateResult",
     "results.scores": "ScopeScores",
     "scoring.grids": "cell_matches",

@@ -30,7 +30,7 @@ from tests.support.project import MMLU, REPLAY, ROOT, SAMPLE
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-FILE_NAME = re.compile(r"# ([\w/.-]+\.(?:py|toml))\n")
+FILE_NAME = re.compile(r"# ([\w/.-]+\.(?:py|toml|jsonl))\n")
 
 
 def name_of(page):
@@ -63,7 +63,7 @@ def test_the_examples_run(project, page):
         elif language == "console":
             for line in re.findall(r"(?m)^\$ (.*)", text.replace("\\\n", "")):
                 status, output = run_line(project, line)
-                assert status == 0, f"{line}\n{output}"
+                assert status == int(line.endswith("# fails")), f"{line}\n{output}"
 
 
 def commands_for_real_models():

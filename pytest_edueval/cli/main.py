@@ -21,6 +21,7 @@ from pytest_edueval.cli import (
     merge,
     prompts,
     report,
+    show,
 )
 from pytest_edueval.core.errors import EduevalError, UsageError
 from pytest_edueval.report.text import printable
@@ -28,6 +29,7 @@ from pytest_edueval.report.text import printable
 _COMMANDS = (
     init,
     listing,
+    show,
     fetch,
     report,
     compare,

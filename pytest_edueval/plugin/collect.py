@@ -99,9 +99,7 @@ class Collector:
         by_name = Preselector(definition, self._known_names())
         suites = []
         for benchmark in benchmarks:
-            lazy = benchmark.declares_lazily and not generated
-            selected = may_be_selected(benchmark.name, self._options)
-            if lazy and not (selected and by_name.wants_benchmark(benchmark.name)):
+            if not generated and self._is_ruled_out(benchmark, definition, by_name):
                 self.undeclared.add(benchmark.name)
                 continue
             if "attempt" in metafunc.fixturenames:
@@ -114,6 +112,18 @@ class Collector:
                 if test.problem and wanted.names_item_of(suite.outline.task_scope(test.task.name)):
                     raise UsageError(test.problem)
                 yield test
+
+    def _is_ruled_out(
+        self, benchmark: Benchmark, definition: pytest.Item, by_name: Preselector
+    ) -> bool:
+        """Whether its name alone shows that it will not run, so that it need not be declared."""
+        name = benchmark.name
+        selectable = may_be_selected(name, self._options)
+        if any(mark.kwargs.get("when_named") for mark in definition.iter_markers("evaluate")):
+            selected = selectable and bool(self._options.select)
+            if not (selected or by_name.names_benchmark(name)):
+                return True
+        return benchmark.declares_lazily and not (selectable and by_name.wants_benchmark(name))
 
     def _add_suite(self, nodeid: str, benchmark: Benchmark, assertions: Assertions) -> Suite:
         name = benchmark.name
@@ -180,7 +190,7 @@ class Collector:
 def _marked_benchmarks(definition: pytest.Item) -> list[Benchmark]:
     marks = list(definition.iter_markers("evaluate"))
     benchmarks = [benchmark for mark in marks for benchmark in mark.args]
-    stray = any(mark.kwargs.keys() - {"graded"} for mark in marks)
+    stray = any(mark.kwargs.keys() - {"graded", "when_named"} for mark in marks)
     if stray or not benchmarks or not all(isinstance(each, Benchmark) for each in benchmarks):
         raise UsageError(
             f"{definition.nodeid}: the marker takes benchmark objects, as in "

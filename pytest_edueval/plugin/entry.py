@@ -62,7 +62,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "evaluate(*benchmarks, graded=None): run this test once for each item of the benchmarks.",
+        "evaluate(*benchmarks, graded=None, when_named=False): run this test once for each item of "
+        "the benchmarks.",
     )
     last_failed.restart_stepwise(config)
     discovery = Discovery(config)

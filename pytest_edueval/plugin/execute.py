@@ -105,7 +105,7 @@ class Executor:
             if not self._options.fail_wrong:
                 compat.forget_exception(call)
         elif isinstance(raised, _SKIPS):
-            grading.skipped()
+            grading.skipped(str(raised))
         elif raised is not None:
             grading.erred(_cause(raised))
         report = yield

@@ -1,6 +1,7 @@
 """`run()`: a pytest run from within a program, such as a training loop."""
 
 import gc
+import json
 import os
 import random
 import sys
@@ -14,7 +15,9 @@ import pytest
 
 from pytest_edueval.core.engine import Engine
 from pytest_edueval.core.errors import UsageError
-from pytest_edueval.plugin.state import GIVEN_ENGINE, VERDICT
+from pytest_edueval.core.hashing import plain
+from pytest_edueval.engines.function import Function, from_function
+from pytest_edueval.plugin.state import GIVEN_ENGINE, OPTIONS, VERDICT, usage_errors
 from pytest_edueval.results.gates import GateResult
 from pytest_edueval.results.scores import ScopeScores
 from pytest_edueval.running.verdict import Verdict
@@ -22,6 +25,8 @@ from pytest_edueval.running.verdict import Verdict
 
 @dataclass(frozen=True)
 class RunResult:
+    """What `run` returns. Iterating over it gives the pairs of `flat`."""
+
     exit_code: int
     scores: Mapping[str, ScopeScores]
     """By scope: `scores["mmlu"]["accuracy"].value`."""
@@ -30,22 +35,52 @@ class RunResult:
 
     @property
     def passed(self) -> bool:
+        """Whether pytest would have exited with 0."""
         return self.exit_code == 0
 
     def __bool__(self) -> bool:
         """So that `assert run(...)` cannot pass by accident."""
         return self.passed
 
+    def __iter__(self) -> Iterator[tuple[str, float]]:
+        return iter(self.flat().items())
 
-def run(*pytest_args: str | os.PathLike[str], engine: Engine | None = None) -> RunResult:
-    """Run pytest in this process. `engine` takes the place of the configured model.
+    def flat(self) -> dict[str, float]:
+        """Each metric's value under a key such as `mmlu/accuracy`, as trackers take them."""
+        return {
+            f"{scope}/{name}": estimate.value
+            for scope, own in self.scores.items()
+            for name, estimate in own.metrics.items()
+        }
 
-    A failed gate is in the result. A run that scored nothing raises `UsageError`.
+    def to_dict(self) -> dict[str, Any]:
+        """All its fields, as values that JSON can hold."""
+        return dict(plain(self), passed=self.passed)
+
+    def to_json(self) -> str:
+        """The text of `to_dict`."""
+        return json.dumps(self.to_dict())
+
+
+def run(*pytest_args: str | os.PathLike[str], engine: Engine | Function | None = None) -> RunResult:
+    """Run pytest in this process. A failed gate is in the result.
+
+    Args:
+        *pytest_args: The words of pytest's command line.
+        engine: An `Engine`, or a function from a prompt to a reply. It takes the place of the
+            configured model.
+
+    Raises:
+        UsageError: The run scored nothing.
     """
-    if engine is not None and not isinstance(engine, Engine):
-        raise UsageError(f"engine must be an Engine, such as hf(model, tokenizer), not {engine!r}.")
+    is_function = callable(engine) and not hasattr(engine, "state_dict")  # not a torch module
+    if not (engine is None or is_function or isinstance(engine, Engine)):
+        raise UsageError(
+            "engine must be a function or an Engine, such as hf(model, tokenizer), "
+            f"not a {type(engine).__name__}."
+        )
     plugin = _Plugin(engine)
-    with _undisturbed():
+    with undisturbed():
         code = int(pytest.main([os.fspath(each) for each in pytest_args], plugins=[plugin]))
     if plugin.interrupted:
         raise KeyboardInterrupt
@@ -59,11 +94,21 @@ def run(*pytest_args: str | os.PathLike[str], engine: Engine | None = None) -> R
 class _Plugin:
     """Hands one call of pytest its engine, and keeps what came of it."""
 
-    def __init__(self, engine: Engine | None) -> None:
+    def __init__(self, engine: Engine | Function | None) -> None:
         self._engine = engine
         self.verdict: Verdict | None = None
         self.refusal = ""
         self.interrupted = False
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        stash, engine = session.config.stash, self._engine
+        if isinstance(engine, Engine):
+            stash[GIVEN_ENGINE] = engine
+        elif engine is not None:
+            # The file's settings are those of the model that this one takes the place of.
+            settings = {key: each for key, each in stash[OPTIONS].model_args.items() if each.typed}
+            with usage_errors():
+                stash[GIVEN_ENGINE] = from_function(engine, settings)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.verdict = session.config.stash.get(VERDICT, None)
@@ -71,10 +116,9 @@ class _Plugin:
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, Any]:
         try:
-            if self._engine:
-                if config.getoption("numprocesses", None) or config.getoption("tx", None):
-                    raise pytest.UsageError("an engine in memory cannot reach workers: pass -n0.")
-                config.stash[GIVEN_ENGINE] = self._engine
+            workers = config.getoption("numprocesses", None) or config.getoption("tx", None)
+            if self._engine is not None and workers:
+                raise pytest.UsageError("an engine in memory cannot reach workers: pass -n0.")
             return (yield)
         except pytest.UsageError as error:
             self.refusal = str(error).removeprefix("edueval: ")
@@ -85,7 +129,7 @@ class _Plugin:
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
+def undisturbed() -> Iterator[None]:
     """Put back what tests and other plugins may change, and a training run depends on."""
     with ExitStack() as undo:
         undo.callback(random.setstate, random.getstate())

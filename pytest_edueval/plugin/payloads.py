@@ -41,10 +41,11 @@ class ResultCodec:
 
     def encode(self, result: ItemResult) -> str:
         """The text that `decode` reads."""
-        return json.dumps([result.key, result.line, result.doubts, plain(result.engine)])
+        update = plain(result.engine)
+        return json.dumps([result.key, result.line, result.doubts, update, result.skip_reason])
 
     def decode(self, text: str) -> ItemResult:
         """The result that `encode` was given."""
-        key, line, doubts, update = json.loads(text)
+        key, line, doubts, update, skip_reason = json.loads(text)
         engine = self._update.validate_python(update)
-        return ItemResult(Key(*key), line, tuple(map(Doubt, doubts)), engine)
+        return ItemResult(Key(*key), line, tuple(map(Doubt, doubts)), engine, skip_reason)

@@ -25,6 +25,8 @@ class Preselector:
         self._keyword = _compile(config.option.keyword)
         self._mark = _compile(config.option.markexpr)
         self._function = definition.name
+        self._keyword_text = config.option.keyword.lower()
+        self._file_name = definition.path.stem.removeprefix("test_").lower()
         self._known = [name.lower() for name in known_names]
         self._marks = {mark.name for mark in definition.iter_markers()} | {"parametrize"}
         # A hook may yet add any registered marker to an item.
@@ -63,6 +65,11 @@ class Preselector:
             return None if not term.startswith("test_") else any(term in each for each in words)
 
         return _could_hold(self._keyword, matches)
+
+    def names_benchmark(self, name: str) -> bool:
+        """Whether the command line names its file, or `-k` spells out its name or its file's."""
+        spelt = (name.lower(), self._file_name, self._function.lower())
+        return self._file_is_named or any(each in self._keyword_text for each in spelt)
 
     def wants_function(self) -> bool:
         """Whether `-m` could select any of its items."""

@@ -1,14 +1,16 @@
 """What a run prints: progress in place of dots, items in full on request, and the scores."""
 
 import os
+import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 import pytest
 
+from pytest_edueval.core.metrics import ACCURACY
 from pytest_edueval.core.records import Key, Outcome
 from pytest_edueval.plugin import compat
 from pytest_edueval.plugin.execute import OUTCOME
@@ -17,10 +19,14 @@ from pytest_edueval.report.closing import closing_lines
 from pytest_edueval.report.detail import item_detail
 from pytest_edueval.report.progress import Bar, LogLines, Tally
 from pytest_edueval.report.text import counted, printable
+from pytest_edueval.results.gates import GateResult
 from pytest_edueval.results.lines import Line
+from pytest_edueval.results.run import Run
 from pytest_edueval.running.ledger import Ledger
+from pytest_edueval.running.verdict import Verdict
 
 _COLOURS = {"right": "green", "scored": "green"}
+_MOST_GATES, _MOST_ITEMS = 3, 5
 
 
 class Terminal:
@@ -31,6 +37,7 @@ class Terminal:
     ) -> None:
         self._reporter = reporter
         self._ledger = ledger
+        self._nodeid_of = nodeids
         self._nodeids = set(nodeids.values())
         self._verbosity = reporter.config.get_verbosity()
         self._shows_paths = reporter.showfspath
@@ -87,6 +94,8 @@ class Terminal:
         colour, whole = reporter.hasmarkup, self._verbosity > 0
         for text in closing_lines(ledger.run, verdict.results, colour=colour, whole=whole):
             reporter.write_line(text)
+        for text in self._where_to_look(verdict):
+            reporter.write_line(printable(text))
         if ledger.cached:
             reporter.write_line(f"{counted(ledger.cached, 'answer')} came from the cache")
         if ledger.stop_reason:
@@ -112,9 +121,49 @@ class Terminal:
         elif not self._bar:
             self._lines.tick()
 
+    def _where_to_look(self, verdict: Verdict) -> Iterator[str]:
+        """For each failed gate, the tests to run first, and then the command that lists all."""
+        run, here = self._ledger.run, self._reporter.startpath
+        failed = [gate for gate in verdict.results.gates if gate.gate in verdict.failed_gates]
+        shown: set[Key] = set()
+        for gate in failed[:_MOST_GATES]:
+            keys = gate.items or _wrong_items(run, gate)
+            keys = [key for key in keys if key in self._nodeid_of][:_MOST_ITEMS]
+            if not shown.issuperset(keys):
+                yield f"{_heading(gate)} under {gate.gate}:"
+                relative = self._reporter.config.cwd_relative_nodeid
+                yield from (f"  {relative(self._nodeid_of[key])}" for key in keys)
+                shown.update(keys)
+        if not (shown and verdict.folder):
+            return
+        command = ["edueval", "report", str(_short(verdict.folder, here))]
+        if run.manifest.baseline and any(gate.items for gate in failed):
+            command[1:2] = ["compare", str(_short(Path(run.manifest.baseline), here))]
+            command.append("--all")
+        yield f"see them all with: {shlex.join(command)}"
+
     def _hide_bar(self) -> None:
         if self._bar:
             self._bar.hide()
+
+
+def _wrong_items(run: Run, gate: GateResult) -> list[Key]:
+    """Those behind a threshold on accuracy, which has no baseline to tell what is new."""
+    scope = run.scopes.get(gate.scope or "")
+    if scope is None or gate.metric != ACCURACY.name or gate.baseline is not None:
+        return []
+    return [
+        key
+        for key, record in run.records.items()
+        if key.task_name in scope.tasks and record.outcome is not Outcome.RIGHT
+        if scope.facet is None or scope.facet in record.facets
+    ]
+
+
+def _heading(gate: GateResult) -> str:
+    if not gate.items:
+        return "not right"
+    return "newly wrong" if gate.metric == ACCURACY.name else "most changed"
 
 
 def _own_terminal() -> TextIO | None:

@@ -39,6 +39,7 @@ class Grading:
         self._judged: Attempt | None = None
         self._scores: dict[str, float] = {}
         self._stats: dict[str, Any] = {}
+        self._skip_reason = ""
         self.error: str | None = None
         self._complete = self._ran = self._failed = self._skipped = False
 
@@ -96,9 +97,10 @@ class Grading:
         """Something other than an assertion failed."""
         self.error = self.error or cause
 
-    def skipped(self) -> None:
+    def skipped(self, reason: str) -> None:
         """The test, or a part of it, was skipped."""
         self._skipped = True
+        self._skip_reason = reason
 
     @property
     def outcome(self) -> Outcome | None:
@@ -147,7 +149,8 @@ class Grading:
                 stats=None if self.error else self._stats,
                 message=self.message,
             )
-        return ItemResult(case.key, line, self._doubts(outcome), self.answerer.update())
+        reason = "" if line else self._skip_reason[:_LONGEST_MESSAGE]
+        return ItemResult(case.key, line, self._doubts(outcome), self.answerer.update(), reason)
 
     def _doubts(self, outcome: Outcome | None) -> tuple[Doubt, ...]:
         doubts = []

@@ -46,3 +46,4 @@ class ItemResult:
     """None if the test was skipped."""
     doubts: tuple[Doubt, ...] = ()
     engine: EngineUpdate = EngineUpdate()
+    skip_reason: str = ""

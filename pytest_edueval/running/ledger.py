@@ -105,6 +105,8 @@ class Ledger:
             self.doubts[key.task_name, doubt] += 1
         if line is None:
             self.run.skipped.add(key)
+            if result.skip_reason:
+                self.run.skip_reasons[result.skip_reason] += 1
         else:
             self.run.add(line)
             self._save(lambda writer: writer.add(line))

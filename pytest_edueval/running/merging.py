@@ -42,6 +42,8 @@ def merge_shards(parts: Sequence[SavedRun], options: Options) -> tuple[Run, Verd
         for key in shard.manifest().keys:
             if key in part.lines or key in part.skipped:
                 ledger.add(ItemResult(key, part.lines.get(key)))
+        reasons = part.results.get("skip_reasons", {})
+        ledger.run.skip_reasons.update(part.read("skip_reasons", dict[str, int], reasons))
         doubts = part.read("doubts", _SavedDoubts, part.results.get("doubts", []))
         for benchmark, task, doubt, count in doubts:
             ledger.doubts[(benchmark, task), doubt] += count

@@ -1,4 +1,5 @@
 import gc
+import json
 import random
 
 import pytest
@@ -6,7 +7,7 @@ import torch
 
 import pytest_edueval
 from tests.support.models import byte_tokenizer, tiny_model
-from tests.support.project import MMLU, REPLAY, SAMPLE
+from tests.support.project import MMLU, NUMBERS, REPLAY, SAMPLE
 
 QUICK = [MMLU, SAMPLE, "--edueval-set=mmlu.shots=0"]
 
@@ -43,3 +44,22 @@ def test_a_run_that_scores_nothing_raises(project, arguments, message):
 def test_an_engine_in_memory_cannot_go_to_workers(project):
     with pytest.raises(pytest_edueval.UsageError, match="-n0"):
         pytest_edueval.run(*QUICK, "-n2", engine=pytest_edueval.Engine())
+
+
+def test_a_function_is_the_model_and_its_result_is_plain_data(project):
+    project.write("test_numbers.py", NUMBERS)
+    asked = []
+
+    def application(prompt):
+        asked.append(prompt)
+        return prompt if int(prompt) < 4 else "no"
+
+    arguments = ("test_numbers.py", "--edueval-gate=numbers.accuracy >= 0.8")
+    result = pytest_edueval.run(*arguments, "--edueval-model-arg=revision=1", engine=application)
+    assert dict(result) == result.flat()
+    assert result.flat()["numbers/accuracy"] == 0.4
+    assert "accuracy" in list(result.scores["numbers"])
+    saved = json.loads(result.to_json())
+    assert (saved["passed"], saved["gates"][0]["verdict"]) == (False, "failed")
+    pytest_edueval.run(*arguments, "--edueval-model-arg=revision=1", engine=application)
+    assert len(asked) == 10, "a revision lets its answers be cached"

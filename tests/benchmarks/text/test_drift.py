@@ -17,22 +17,7 @@ from pytest_edueval.core.model import Model
 from pytest_edueval.engines import hf
 from tests.support.models import byte_tokenizer, save_checkpoint, tiny_model, word_tokenizer
 
-WORDS = [
-    "the",
-    "a",
-    "kettle",
-    "boils",
-    "river",
-    "slowly",
-    "under",
-    "stone",
-    "bridge",
-    "and",
-    "nobody",
-    "watches",
-    "熊",
-    "Bär",
-]
+WORDS = ["the", "a", "kettle", "boils", "river", "slowly", "under", "stone", "bridge", "熊", "Bär"]
 DOCUMENTS = [" ".join(random.Random(n).choices(WORDS, k=12 + n)) for n in range(20)]
 TEXT = "--edueval-text=docs.jsonl"
 
