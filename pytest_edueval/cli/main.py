@@ -22,6 +22,7 @@ from pytest_edueval.cli import (
     prompts,
     report,
     show,
+    sweep,
 )
 from pytest_edueval.core.errors import EduevalError, UsageError
 from pytest_edueval.report.text import printable
@@ -35,6 +36,7 @@ _COMMANDS = (
     compare,
     drift,
     leaderboard,
+    sweep,
     merge,
     export,
     importing,

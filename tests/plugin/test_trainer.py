@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from transformers import Trainer, TrainingArguments
+from transformers import Trainer, TrainingArguments, default_data_collator
 
 from pytest_edueval import UsageError, trainer_callback
 from tests.support.models import byte_tokenizer, tiny_model
@@ -34,6 +34,7 @@ def train(callbacks, report_to=(), tokenizer=byte_tokenizer, **settings):
         train_dataset=data,
         eval_dataset=data[:4],
         processing_class=tokenizer(),
+        data_collator=default_data_collator,
         callbacks=callbacks,
     )
     trainer.train()
