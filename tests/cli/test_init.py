@@ -1,6 +1,10 @@
 import os
+import shlex
 import subprocess
 import sys
+
+import pytest
+import yaml
 
 from tests.support.project import ROOT
 
@@ -11,6 +15,37 @@ def test_init_keeps_the_users_files(project):
     status, text = project.edueval("init")
     assert (status, (project.path / "suites/test_mmlu.py").read_text()) == (0, "# mine")
     assert "fixtures: 1 new file" in text
+
+
+@pytest.mark.parametrize("options", [(), ("--ci",)], ids=["plain", "ci"])
+def test_a_plain_pytest_still_runs_the_projects_own_tests(project, monkeypatch, options):
+    project.write("app/tests/conftest.py", "OWN = True")
+    project.write("app/tests/test_mmlu.py", "from conftest import OWN\ndef test_own(): assert OWN")
+    monkeypatch.chdir(project.path / "app")
+    status, text = project.edueval("init", *options)
+    assert (status, "[tool.edueval]" in text) == (0, True)
+    project.pytester.runpytest().assert_outcomes(passed=1)
+    assert "no model is configured" in project.run("suites").text
+
+
+def test_the_offered_table_and_workflow_gate_a_run(project, monkeypatch):
+    own = project.write("app/pyproject.toml", '[project]\nname = "app"')
+    monkeypatch.chdir(own.parent)
+    project.edueval("init", "--ci")
+    written = own.read_text()
+    assert written.startswith('[project]\nname = "app"\n\n[tool.edueval]\n')
+    assert "kept your [tool.edueval]" in project.edueval("init", "--ci")[1]
+    assert own.read_text() == written
+    job = yaml.safe_load((own.parent / ".github/workflows/edueval.yml").read_text())["jobs"][
+        "gates"
+    ]
+    [command] = [step["run"] for step in job["steps"] if step.get("run", "").startswith("pytest")]
+    arguments = shlex.split(command.replace("$MODEL", job["env"]["MODEL"]))[1:]
+    assert project.pytester.runpytest(*arguments).ret == 0
+    assert (own.parent / "edueval-run/report.html").exists()
+    assert project.pytester.runpytest(*arguments, "--edueval-limit=5").ret != 0
+    own.write_text(f'{written}model = "{job["env"]["MODEL"]}"\n')
+    assert "test_mmlu" in project.pytester.runpytest("--collect-only", "-q").stdout.str()
 
 
 def test_list_shows_benchmarks_and_then_their_parts(project):
