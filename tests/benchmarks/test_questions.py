@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,11 @@ import pytest
 from pytest_edueval import Engine, UsageError
 from pytest_edueval.benchmarks import questions
 from pytest_edueval.benchmarks._questions import file_slug
+from pytest_edueval.core.benchmark import data_fingerprint
 from pytest_edueval.core.records import Key
 from pytest_edueval.core.solving import Case, solve
-from tests.support.questions import delimited, load, save
+from tests.support.project import ROOT
+from tests.support.questions import delimited, lines, load, save
 
 QUIZ = "fixtures/quiz.csv"
 REPLIES = "--edueval-model=replay:fixtures/replies/quiz.jsonl"
@@ -215,3 +218,158 @@ def test_a_files_name_gives_an_ascii_name_of_its_own():
     names = {file_slug(Path(name)) for name in ("期中.csv", "期末.csv", "期中 a.csv", "期末 a.csv")}
     assert len(names) == 4
     assert all(name.isascii() and name[0].isalnum() for name in names)
+
+
+def items_of(benchmark):
+    tasks = benchmark.declare_tasks(None)
+    return [item for task in tasks for item in benchmark.load(task.name, None)]
+
+
+def said(attempt):
+    return [(message.role, message.content) for message in attempt.prompt]
+
+
+@pytest.mark.parametrize(
+    ("key", "settings", "reply", "right"),
+    [
+        ("13 (birds)", {}, "There are 13.", True),
+        ("2,5", {"decimal": "comma"}, "2,5", True),
+        ("1.450,0", {"decimal": "comma"}, "Antwort: 1.450", True),
+        ("3.14159", {}, "Answer: 3.14", False),
+        ("3.14159", {"tolerance": 0.01}, "Answer: 3.14", True),
+        ("3.14159", {"tolerance": 0.01}, "Answer: 3.1", False),
+        ("200 km", {"tolerance": "5%"}, "About 191 km.", True),
+        ("200 km", {"tolerance": "5%"}, "About 189 km.", False),
+        (r"So it is $\boxed{\frac{\sqrt2}{2}}$.", {"scorer": "math"}, r"Answer: 1/\sqrt{2}", True),
+        (r"\frac{\sqrt2}{2}", {"scorer": "math"}, r"Answer: \sqrt{2}", False),
+    ],
+)
+def test_numbers_and_formulas_are_compared_as_the_settings_say(key, settings, reply, right):
+    benchmark = questions([{"question": "?", "answer": key}], **settings)
+    [attempt], [item] = attempts(benchmark, reply), items_of(benchmark)
+    assert (attempt.answer == item.target) is right
+
+
+def test_a_tolerance_has_one_spelling_and_no_other_is_taken():
+    assert questions([], tolerance="0.010").tolerance == questions([], tolerance=0.01).tolerance
+    with pytest.raises(UsageError, match="such as 2%"):
+        questions([], tolerance="roughly")
+
+
+def test_rows_with_their_own_rubrics_need_no_answers():
+    benchmark = questions([{"question": "A haiku?", "rubric": "Three lines"}], scorer="judge")
+    assert attempts(benchmark, "Rain", Echo("3"))[0].details["judge"] == 0.3
+
+
+SUM = {"Body": "Ann has 7 plums.", "Her name": "Ann", "ask": "Twice that?", "answer": 14, "by": "x"}
+
+
+def test_a_prompt_names_any_column_and_only_those_count_as_data(tmp_path):
+    prompt = save(tmp_path / "prompt.txt", r"{Her name}: {body} {ask} Use \boxed{answer}.")
+
+    def benchmark(**changes):
+        return questions([SUM | changes], prompt=prompt, ignore="by")
+
+    def fingerprint(**changes):
+        return data_fingerprint(items_of(benchmark(**changes)))
+
+    [attempt] = attempts(benchmark())
+    assert said(attempt) == [("user", r"Ann: Ann has 7 plums. Twice that? Use \boxed{answer}.")]
+    assert items_of(benchmark())[0].row == SUM
+    assert fingerprint() == fingerprint(by="y") != fingerprint(Body="Ann has 8 plums.")
+    with pytest.raises(UsageError, match=r"unknown placeholder \{bodi\}.*Body"):
+        items_of(questions([SUM], prompt=save(tmp_path / "slip.txt", "{bodi} {ask}")))
+
+
+SOLVED = [
+    {"subject": "art", "question": "Red?", "options": "x|y", "answer": "B"},
+    {"subject": "sums", "question": "1+1?", "answer": "One and one.\n#### 2"},
+    {"subject": "sums", "question": "2+2?", "answer": "4"},
+]
+
+
+def test_examples_come_from_the_subject_first_and_are_never_the_question_itself(tmp_path):
+    examples = save(tmp_path / "solved.jsonl", lines(*SOLVED))
+    prompt = save(tmp_path / "prompt.txt", "{question}")
+    [attempt] = attempts(questions(SOLVED[2:], examples=examples, shots=2, prompt=prompt))
+    assert said(attempt) == [
+        *(("user", "1+1?"), ("assistant", "One and one.\nAnswer: 2")),
+        *(("user", "Red?\nA. x\nB. y"), ("assistant", "Answer: B")),
+        ("user", "2+2?"),
+    ]
+    assert attempts(questions(SOLVED, shots=2, prompt=prompt))[2].prompt == attempt.prompt
+    with pytest.raises(UsageError, match=r"too few rows .*questions\.shots=2"):
+        items_of(questions(SOLVED, shots=3))
+
+
+def test_examples_stand_in_one_text_for_a_base_model():
+    row = {"question": "Blue?", "options": "p|q", "answer": "A"}
+    [attempt] = attempts(questions([row], examples=SOLVED[:1], protocol="logprobs"))
+    assert attempt.prompt == "Red?\nA. x\nB. y\nAnswer: B\n\nBlue?\nA. p\nB. q\nAnswer:"
+
+
+CHAT = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": "Hello"},
+    {"role": "assistant", "content": "Hi"},
+    {"role": "user", "content": "Is it warm in Oslo?"},
+]
+WEATHER = {"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}
+CALL = {"name": "weather", "arguments": {"city": "Oslo", "days": 1}}
+
+
+@pytest.mark.parametrize("cell", [CHAT, json.dumps(CHAT)], ids=["list", "text"])
+def test_a_chat_is_sent_as_it_is(cell):
+    [attempt] = attempts(questions([{"messages": cell, "ideal": ["no", "cold"]}]), "Cold.")
+    assert said(attempt) == [(each["role"], each["content"]) for each in CHAT]
+    assert attempt.answer == "no"
+
+
+def test_tool_calls_are_compared_with_those_that_the_row_expects(project):
+    other = CALL | {"arguments": {"city": "Bergen", "days": 1}}
+    cases = {
+        "right": (CALL, [CALL]),
+        "any order": ([CALL, other], [other, CALL]),
+        "other arguments": (CALL, [other]),
+        "one too many": (CALL, [CALL, CALL]),
+        "no call": (CALL, []),
+        "needless": ("Cold", [CALL]),
+    }
+    rows = (
+        {"id": id_, "question": id_, "tools": [WEATHER], "answer": answer}
+        for id_, (answer, _) in cases.items()
+    )
+    project.write("calls.jsonl", lines(*rows))
+    project.write(
+        "caller.py",
+        f"""
+        from pytest_edueval import Reply, ToolCall
+
+        def with_tools(text, tools):
+            assert tools == [{WEATHER!r}]
+            calls = {cases!r}[text.partition(chr(10))[0]][1]
+            return Reply("", tool_calls=tuple(ToolCall(**call) for call in calls))
+
+        def without(text):
+            return "Cold"
+        """,
+    )
+    ran = project.run("calls.jsonl", "--edueval-model=python:caller:with_tools")
+    assert [*ran.outcomes.values()] == ["right", "right", "wrong", "wrong", "no_answer", "wrong"]
+    assert ran.items["needless"]["answer"] == CALL
+    refused = project.run("calls.jsonl", "--edueval-model=python:caller:without")
+    assert (refused.status, "cannot call tools" in refused.text) == (4, True)
+
+
+def test_a_file_still_pairs_with_the_baseline_that_the_first_release_made(project):
+    """That release read the file with no setting, and was given the same replies."""
+    files = ROOT / "tests/data/question_files"
+    ran = project.run(
+        shutil.copy(files / "released.csv", project.path),
+        project.replies({"gas": "B", "sum": "18", "term": "30 days", "pick": "B", "odd": "A"}),
+        f"--edueval-baseline={files / 'released-baseline.json'}",
+        "--edueval-gate=released.accuracy drop <= 0.5",
+        "--edueval-set=released.ignore=notes",
+        "--edueval-require-complete",
+    )
+    assert (ran.status, ran.verdicts) == (0, ["passed"]), ran.text

@@ -4,14 +4,18 @@ import json
 import re
 import zipfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 
 from pytest_edueval import DataError
 from pytest_edueval.data.questions import source
 from pytest_edueval.data.questions import workbook as workbook_reader
-from tests.support.questions import CLEAN, TABLE, delimited, load, save, workbook
+from tests.support.questions import CLEAN, TABLE, delimited, lines, load, save, workbook
 
 HEADER, *ROWS = TABLE
 CSV = delimited(TABLE)
@@ -32,10 +36,6 @@ def read(tmp_path):
 
 def targets(items):
     return [item[-1] for item in items]
-
-
-def lines(*records):
-    return "\n".join(map(json.dumps, records))
 
 
 SAVED = {
@@ -227,6 +227,7 @@ REFUSED = [
     ("id,question,answer\n1,?,a\n,?,b", "line 3: the id is empty"),
     ("question,answer,Correct Answer\n?,a,b", "line 1: both 'answer' and 'Correct Answer'"),
     ("Frage;Antwort\n?;a", "line 1: found no question among 'Frage', 'Antwort'.*quiz.columns="),
+    ('question,answer,wrong answers\n?,a,"b, c"', "line 2: .* one wrong answer or several"),
     ("question,answer\n", "it holds no questions"),
     ("", "the file is empty"),
 ]
@@ -397,3 +398,51 @@ def test_letters_without_options_are_refused_unless_they_are_meant(read):
     with pytest.raises(DataError, match="line 2: every answer is a letter, but there are no opt"):
         read(content)
     assert targets(read(content, scorer="exact")) == ["B"] * 3
+
+
+def test_parquet_is_read_as_json_is(tmp_path):
+    pq.write_table(pa.Table.from_pylist(RECORDS), tmp_path / "quiz.parquet")
+    assert load(tmp_path / "quiz.parquet")[0] == CLEAN
+    table = pa.table({"question": ["?"], "answer": pa.array([0.1], pa.float32())})
+    pq.write_table(table, tmp_path / "quiz.parquet")
+    assert targets(load(tmp_path / "quiz.parquet")[0]) == [0.1]
+    with pytest.raises(DataError, match="not readable Parquet"):
+        load(save(tmp_path / "quiz.parquet", CSV))
+
+
+def test_rows_from_python_are_read_as_a_file_is():
+    from datasets import Dataset
+
+    assert load(iter(RECORDS))[0] == load(Dataset.from_list(RECORDS))[0] == CLEAN
+    with pytest.raises(DataError, match=r"row 1: expected a dictionary.*one split"):
+        load({"test": RECORDS})
+
+
+def test_points_between_semicolons_may_mark_thousands(read):
+    text = "question;answer\n?;1.450\n?;12.500\n"
+    with pytest.raises(DataError, match=r"line 2: .* ambiguous.*decimal=comma"):
+        read(text)
+    assert targets(read(text, decimal="comma")) == [1450, 12500]
+    assert targets(read("question;answer\n?;1\u00a0450\n")) == [1450]
+
+
+def test_a_superscript_in_a_workbook_stays_raised(read):
+    book = workbook(Quiz=[["question", "answer"], ["", 1000]])
+    raised = TextBlock(InlineFont(vertAlign="superscript"), "3")
+    book["Quiz"]["A2"] = CellRichText("What is 10", raised, "?")
+    assert read(book, ".xlsx")[0][2] == "What is 10³?"
+
+
+def test_what_a_spreadsheet_has_spoilt_is_named(tmp_path):
+    rows = "?,6-Jan,x,y,A\n?,x,#NAME?,y,A\n?,,,,7/20/1969\n?,,,,NaN\n"
+    notes = load(save(tmp_path / "a.csv", CHOICE + rows))[1]
+    assert "'7/20/1969' in line 4" in notes
+    assert "'NaN' in line 5" in notes
+    assert "'6-Jan' in line 2" in notes
+    assert "'#NAME?' in line 3" in notes
+
+
+def test_latex_in_a_list_keeps_its_backslashes(read):
+    row = ["?", r"['\frac{1}{2}', '\beta']", "A"]
+    items = read(delimited([["question", "options", "answer"], row]))
+    assert items[0][3] == (r"\frac{1}{2}", r"\beta")

@@ -2,6 +2,9 @@
 
 import csv
 import io
+import json
+import re
+import shlex
 import warnings
 
 from openpyxl import Workbook
@@ -46,6 +49,16 @@ def save(path, content):
     else:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def lines(*records):
+    return "\n".join(json.dumps(record, ensure_ascii=False) for record in records)
+
+
+def remedies(message):
+    """The options of each remedy in a message, split as a shell splits them."""
+    option = r"""--edueval-set (?:'[^']*'|"'"|[^\s'"])+"""
+    return [shlex.split(each) for each in re.findall(rf"{option}(?: {option})*", message)]
 
 
 def load(path, **settings):

@@ -248,12 +248,13 @@ class Questions(Judged):
 
     def _items_of(self, file: QuestionFile) -> list[Item]:
         maker = ItemMaker(
-            file=file.name,
+            file=file,
+            columns=self.columns or {},
             scorer=self.scorer,
             scores_options=self.protocol == "logprobs",
             has_tolerance=self.tolerance is not None,
         )
-        return maker.items(file.questions)
+        return maker.items()
 
     def _template(self, reader: QuestionReader) -> Template | None:
         """The prompt file, which needs `{question}` unless it names columns."""

@@ -10,10 +10,11 @@ from typing import Any
 from pytest_edueval.benchmarks._questions.grading import GRADED
 from pytest_edueval.benchmarks._questions.names import subject_slug
 from pytest_edueval.core.capabilities import Capability
+from pytest_edueval.core.errors import some
 from pytest_edueval.core.items import Item
 from pytest_edueval.core.metrics import STANDARD
 from pytest_edueval.core.outline import Task
-from pytest_edueval.data.questions import Question, Refusal, Remedy
+from pytest_edueval.data.questions import UNUSED, Columns, Question, QuestionFile, Refusal, Remedy
 from pytest_edueval.scoring.letters import listed_letters
 from pytest_edueval.scoring.normalising import tokens
 from pytest_edueval.scoring.numbers import parse_number, parse_quantity
@@ -29,18 +30,23 @@ _NO_SUBJECT = "other"
 class ItemMaker:
     """Makes the items of one file, under the settings that decide their kinds."""
 
-    file: str
+    file: QuestionFile
+    columns: Columns
     scorer: str | None
     scores_options: bool
     has_tolerance: bool
 
-    def items(self, questions: Sequence[Question]) -> list[Item]:
+    def items(self) -> list[Item]:
         """An item for each question."""
+        questions = self.file.questions
         if self.scorer is None and _lack_their_options(questions):
+            unused = [column for column, use in self.file.uses.items() if use == UNUSED]
+            names = f" Perhaps they are in {some(map(repr, unused), 10)}." if unused else ""
             raise self._refusal(
                 questions[0],
-                "every answer is a letter, but there are no options. Call their columns A, B, C, "
-                "unless the letters are the answers themselves.",
+                f"every answer is a letter, but there are no options.{names} Call their columns "
+                "A, B, C, unless the letters are the answers themselves.",
+                {"columns": {**self.columns, "options": unused[0] if len(unused) == 1 else unused}},
                 {"scorer": "exact"},
             )
         return [self._item(question) for question in questions]
@@ -75,7 +81,11 @@ class ItemMaker:
         self, question: Question, answers: Sequence[str], *, is_choice: bool
     ) -> tuple[str, object]:
         if self.scores_options and (question.tools or not is_choice):
-            problem = "this has tools." if question.tools else "this has no options to score."
+            problem = (
+                "this has tools. Remove them."
+                if question.tools
+                else "this has no options to score. Add some."
+            )
             raise self._refusal(question, problem, {"protocol": "chat"})
         if question.calls:
             return "calls", question.calls[0] if len(question.calls) == 1 else [*question.calls]
@@ -101,7 +111,7 @@ class ItemMaker:
         return parse_number(answer)
 
     def _refusal(self, question: Question, problem: str, *choices: Remedy) -> Refusal:
-        return Refusal(f"{self.file}, {question.place}: {problem}", choices)
+        return Refusal(f"{self.file.name}, {question.place}: {problem}", choices)
 
 
 def group_into_tasks(

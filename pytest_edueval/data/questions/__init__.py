@@ -15,9 +15,11 @@ from pytest_edueval.data.questions.reader import SUFFIXES, QuestionReader
 from pytest_edueval.data.questions.reading import Question, QuestionFile
 from pytest_edueval.data.questions.records import listed_rows
 from pytest_edueval.data.questions.remedies import Refusal, Remedy, with_remedies
+from pytest_edueval.data.questions.unused import UNUSED
 
 __all__ = [
     "SUFFIXES",
+    "UNUSED",
     "Column",
     "Columns",
     "Layout",

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Literal, TypedDict
+from unicodedata import normalize
 
 from pytest_edueval.core.messages import Message, ToolCall
 from pytest_edueval.data.questions.rows import Cell, Row, as_value, is_empty
@@ -104,7 +105,7 @@ def _openai_function(function: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _message(source: Source, place: str, entry: Mapping[str, Any]) -> Message:
-    role = _ROLES.get(str(entry.get("role")).lower())
+    role = _ROLES.get(str(entry.get("role")).strip().lower())
     if role is None:
         raise source.refusal(
             place, f"a message has the role {entry.get('role')!r}. Use one of {', '.join(_ROLES)}."
@@ -141,4 +142,5 @@ def _call(source: Source, place: str, function: Any, id_: str = "") -> ToolCall:
         raise source.error(
             place, 'a call is not of the form {"name": ..., "arguments": {...}}. Write it so.'
         )
-    return ToolCall(function["name"], arguments[0], id=id_)
+    composed = normalize("NFC", json.dumps(arguments[0], ensure_ascii=False))  # as a model writes é
+    return ToolCall(function["name"], json.loads(composed), id=id_)

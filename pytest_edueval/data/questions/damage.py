@@ -9,6 +9,7 @@ from pytest_edueval.data.questions.source import Source
 SHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL)!)")
 _MONTH = "(?:Jan|Feb|Mar|Mrz|Apr|Ma[yi]|Jun|Jul|Aug|Sep|O[ck]t|Nov|De[cz])"
 _SHORT_DATE = re.compile(rf"(?i)\d\d?(?:-|\. ){_MONTH}|{_MONTH}-\d\d|\d\d?月\d\d?日")
+_LOCAL_DATE = re.compile(r"\d\d?([/.])\d\d?\1\d{4}|\d{4}/\d\d?/\d\d?")
 # JSON reads the start of \frac as a form feed, and that of \beta as a backspace.
 _LOST_BACKSLASH = re.compile(r"[\f\b][a-z]{2}")
 
@@ -28,6 +29,16 @@ def note_damage(source: Source, rows: Sequence[tuple[str, str, Sequence[str]]]) 
         source,
         [(place, text) for place, text in texts if _SHORT_DATE.fullmatch(text)],
         "may be what a spreadsheet made of a fraction or a range",
+    )
+    _note(
+        source,
+        [(place, text) for place, text in texts if _LOCAL_DATE.fullmatch(text)],
+        "is a date in a local form, which a spreadsheet may have given it",
+    )
+    _note(
+        source,
+        [(place, text) for place, text in texts if text in ("NaN", "nan", "n/a")],
+        "may stand for an empty cell",
     )
     texts += [(place, question) for place, question, _ in rows]
     _note(

@@ -7,7 +7,12 @@ from string import ascii_uppercase as LETTERS
 
 from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.data.questions.columns import name_key
-from pytest_edueval.data.questions.lists import find_list_separator, parse_list, split_list
+from pytest_edueval.data.questions.lists import (
+    DOUBTFUL,
+    find_list_separator,
+    parse_list,
+    split_list,
+)
 from pytest_edueval.data.questions.rows import Cell, Row, is_empty, shown, text_of
 from pytest_edueval.data.questions.source import Source
 
@@ -51,14 +56,15 @@ def _separator(source: Source, rows: Sequence[Row], wrong: Sequence[Sequence[str
         return ""
     row, text = cells[0]
     in_every_cell = find_list_separator(source, [(each.place, cell) for each, cell in cells])
-    if _is_plural(row) and in_every_cell:
+    is_plural, is_clear = _is_plural(row), in_every_cell not in ("", *DOUBTFUL)
+    if is_plural and is_clear:
         return in_every_cell
     seen = [(r, t, mark) for mark in ("\n", "|", ";", "；") for r, t in cells if mark in t]
-    if _is_plural(row) and seen:
+    if is_plural and seen:
         row, text, mark = seen[0]
-    elif in_every_cell not in ("", ",", "，", "、"):
+    elif is_clear or (is_plural and in_every_cell):
         mark = in_every_cell
-    elif _is_plural(row) and all(", " in cell for _, cell in cells):
+    elif is_plural and all(", " in cell for _, cell in cells):
         mark = ","
     else:
         return ""

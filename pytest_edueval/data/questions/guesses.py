@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import product
 
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.data.questions.columns import Column, position_of
@@ -19,8 +18,18 @@ from pytest_edueval.data.questions.rows import Cell, shown
 from pytest_edueval.data.questions.source import Source
 
 _QUESTION_WORDS = {"question", "query", "prompt", "problem", "stem", "input"}
-_ANSWER_WORDS = {"answer", "ans", "correct", "expected", "gold", "key", "label", "target", "truth"}
-_MOST_GUESSES = {"question": 2, "answer": 4}
+_ANSWER_WORDS = {
+    "answer",
+    "ans",
+    "correct",
+    "expected",
+    "gold",
+    "label",
+    "solution",
+    "target",
+    "truth",
+}
+_MOST_QUESTIONS, _MOST_ANSWERS = 2, 4
 
 
 def missing_column(
@@ -56,15 +65,18 @@ def guess_columns(
     filled = [each for each in free if each.filled and each.column not in in_series]
     # Beside a nested column, a stray text or number is unlikely to be what the file is about.
     any_will_do = has_options or all(each.is_flat for each in filled)
-    ranked = {
-        "question": _likely_questions(filled, any_will_do),
-        "answer": _likely_answers(filled, any_will_do),
-    }
-    return [
-        source.mapping(**dict(zip(roles, columns, strict=True)))
-        for columns in product(*(ranked[role][: _MOST_GUESSES[role]] for role in roles))
-        if len(set(columns)) == len(columns)
-    ]
+    questions = _likely_questions(filled, any_will_do) if "question" in roles else []
+    if "answer" not in roles:
+        return [source.mapping(question=column) for column in questions[:_MOST_QUESTIONS]]
+    if "question" not in roles:
+        answers = _likely_answers(filled, any_will_do)
+        return [source.mapping(answer=column) for column in answers[:_MOST_ANSWERS]]
+    guesses = []
+    for question in questions[:_MOST_QUESTIONS]:
+        position = [each.column for each in filled].index(question)
+        answers = _likely_answers([*filled[position + 1 :], *filled[:position]], any_will_do)
+        guesses += [source.mapping(question=question, answer=a) for a in answers[:_MOST_ANSWERS]]
+    return guesses
 
 
 def _likely_questions(profiles: Sequence[Profile], any_will_do: bool) -> list[Column]:
@@ -77,15 +89,10 @@ def _likely_questions(profiles: Sequence[Profile], any_will_do: bool) -> list[Co
 
 
 def _likely_answers(profiles: Sequence[Profile], any_will_do: bool) -> list[Column]:
-    def is_named(each: Profile) -> bool:
-        return bool(each.name_words & _ANSWER_WORDS)
-
-    usable = (
-        each for each in profiles if is_named(each) or (any_will_do and not each.is_commentary)
-    )
-    # Among equals the last column comes first, since that is where answers usually stand.
-    ranked = sorted(usable, key=lambda each: (is_named(each), -each.words // 3))
-    return [each.column for each in reversed(ranked)]
+    """Those with a telling name, and then the others in the order given, without ids."""
+    named = [each for each in profiles if each.name_words & _ANSWER_WORDS]
+    others = [each for each in profiles if each not in named and "id" not in each.name_words]
+    return [each.column for each in (named + others if any_will_do else named)]
 
 
 def _is_data(name: str) -> bool:

@@ -11,7 +11,7 @@ from pytest_edueval.data.questions.source import Source
 
 SEPARATORS = ("\n", "|", ";", "；", ",", "，", "、")
 # These are also ordinary punctuation, so they count only if they split every row alike.
-_DOUBTFUL = ",，、"
+DOUBTFUL = ",，、"
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 # A backslash that neither Python nor JSON would have written, so that it was typed as LaTeX.
 _TYPED_BACKSLASH = re.compile(
@@ -63,7 +63,7 @@ def _splits_all(separator: str, texts: Sequence[str]) -> bool:
     counts = {len(split_list(text, separator)) for text in texts}
     in_numbers = separator == "," and any(re.search(r"\d,\d{3}\b", text) for text in texts)
     is_even = len(counts) == 1 and not in_numbers
-    return min(counts) > 1 and (separator not in _DOUBTFUL or is_even)
+    return min(counts) > 1 and (separator not in DOUBTFUL or is_even)
 
 
 def _pipes_may_be_text(text: str, rival: str) -> bool:
@@ -73,5 +73,5 @@ def _pipes_may_be_text(text: str, rival: str) -> bool:
         sum(map(part.count, "([{")) != sum(map(part.count, ")]}")) for part in parts
     )
     is_spaced = text.count(" | ") == text.count("|")
-    is_outnumbered = rival not in _DOUBTFUL and len(split_list(text, rival)) > len(parts)
+    is_outnumbered = rival not in DOUBTFUL and len(split_list(text, rival)) > len(parts)
     return bool(_ABSOLUTE_VALUE.search(text)) or is_unbalanced or (is_outnumbered and not is_spaced)

@@ -66,7 +66,8 @@ class Profile:
     @property
     def has_sentences(self) -> bool:
         """Whether most rows have a sentence or more in it, and not all the same one."""
-        texts = [cell for cell in self.filled if isinstance(cell, str) and _is_sentence(cell)]
+        firsts = (cell[0] if isinstance(cell, list) else cell for cell in self.filled)
+        texts = [cell for cell in firsts if isinstance(cell, str) and _is_sentence(cell)]
         return 2 * len(texts) >= len(self.cells) and len(set(texts)) >= min(2, len(self.cells))
 
 

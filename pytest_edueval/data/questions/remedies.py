@@ -10,7 +10,9 @@ from pytest_edueval.core.errors import DataError
 Remedy = Mapping[str, object]
 """New values for some of the benchmark's settings."""
 
-_MOST_OFFERED = 6
+_Read = Callable[[Remedy], object]
+
+_MOST_OFFERED = 5
 _MOST_STEPS = 5
 
 
@@ -32,12 +34,14 @@ class Refusal(DataError):
         self.guesses = guesses
 
 
-def with_remedies(refusal: Refusal, benchmark: str, read: Callable[[Remedy], object]) -> DataError:
+def with_remedies(refusal: Refusal, benchmark: str, read: _Read) -> DataError:
     """The refusal, followed by options that get the file read, each whole and ready to paste.
 
     `read` tries the file with some settings changed, and raises `DataError` if it fails.
     """
     working = list(islice(_working(refusal, {}, read, _MOST_STEPS), _MOST_OFFERED))
+    if not working and refusal.choices and (fault := _next_fault(refusal, read)):
+        return DataError(f"{refusal} {fault}")
     if not working:
         return DataError(
             f"{refusal} Any other shape can be made into rows in a test file: "
@@ -54,18 +58,28 @@ def as_options(benchmark: str, remedy: Remedy) -> str:
     return " ".join(f"--edueval-set {shlex.quote(each)}" for each in assignments)
 
 
-def _working(
-    refusal: Refusal, so_far: Remedy, read: Callable[[Remedy], object], steps: int
-) -> Iterator[Remedy]:
+def _working(refusal: Refusal, so_far: Remedy, read: _Read, steps: int) -> Iterator[Remedy]:
     for choice in refusal.choices:
-        yield from _completed({**so_far, **choice}, read, steps)
+        if (remedy := {**so_far, **choice}) != so_far:
+            yield from _completed(remedy, read, steps)
     for guess in refusal.guesses:
         if completed := list(islice(_completed({**so_far, **guess}, read, steps), _MOST_OFFERED)):
             yield from completed
             return
 
 
-def _completed(remedy: Remedy, read: Callable[[Remedy], object], steps: int) -> Iterator[Remedy]:
+def _next_fault(refusal: Refusal, read: _Read) -> str:
+    """What else is wrong with the file, where that keeps the first choice from working."""
+    try:
+        read(refusal.choices[0])
+    except Refusal:
+        return ""
+    except DataError as error:
+        return f"A setting could get past that, once this is mended too: {error}"
+    return ""
+
+
+def _completed(remedy: Remedy, read: _Read, steps: int) -> Iterator[Remedy]:
     """The remedy if it is enough, or else with whatever the next refusals need."""
     try:
         read(remedy)

@@ -7,7 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase as LETTERS
 
+from pytest_edueval.data.questions.chats import is_chat
 from pytest_edueval.data.questions.columns import Column, position_of
+from pytest_edueval.data.questions.lists import parse_list
 from pytest_edueval.data.questions.profiles import (
     SAMPLE_ROWS,
     Profile,
@@ -63,19 +65,19 @@ def check_unused(source: Source, rows: Sequence[Row], uses: Mapping[Column, str]
     sample = rows[:SAMPLE_ROWS]
     profiles = profiles_of(unused, [row.cells for row in sample])
     suspects = [p for p in profiles if isinstance(p.column, str) and not p.is_commentary]
-    if all(is_empty(row.fields.get("options")) for row in sample):
-        _refuse_options(source, sample, suspects)
+    if not any(map(_has_options, sample)):
+        _refuse_options(source, sample, [p for p in suspects if not p.name_words & _MATERIAL])
     material = [each.column for each in suspects if _is_material(each, sample, uses)]
-    if material:
+    if material and not any(map(is_chat, sample)):
         raise source.refusal(
             "",
-            f"{_the_columns(material)} may be a part of the question, and the model would not see "
-            "it. Name it in a prompt file.",
+            f"{_the_columns(material)} may be a part of the question, which the model would not "
+            "see. A prompt file can name any column.",
             _showing(source, uses, material),
             source.ignoring(material),
         )
     if unused:
-        _note_unused(source, rows, uses, unused)
+        _note_unused(source, rows, uses, profiles)
     subjects = [column for column, use in uses.items() if use == "subject"]
     for subject in profiles_of(subjects, [row.cells for row in sample]):
         if subject.has_sentences and "subject" not in source.layout.columns:
@@ -83,6 +85,11 @@ def check_unused(source: Source, rows: Sequence[Row], uses: Mapping[Column, str]
                 f"the sentences in {shown(subject.column)} are taken as subjects, which the model "
                 f"does not see. If they are not: {source.option(source.mapping(subject=''))}"
             )
+
+
+def _has_options(row: Row) -> bool:
+    lists_them = re.search(r"(?<![A-Za-z])B[.):．、]", str(row.fields.get("question")))
+    return bool(lists_them) or not is_empty(row.fields.get("options"))
 
 
 def _refuse_options(source: Source, rows: Sequence[Row], suspects: Sequence[Profile]) -> None:
@@ -110,6 +117,8 @@ def _refuse_options(source: Source, rows: Sequence[Row], suspects: Sequence[Prof
 
 def _picks_from(answer: Cell, options: Cell, *, by_text: bool) -> bool:
     """Without `by_text` it must be a letter or a position, as a list may be other spellings."""
+    if isinstance(options, str) and isinstance(answer, str) and answer.isalpha():
+        options = parse_list(options) or re.split(r"[|;\n]", options)
     if not isinstance(options, list) or len(options) < 2 or not isinstance(answer, str):
         return False
     marks = [*map(str, range(len(options) + 1)), *LETTERS[: len(options)]]
@@ -129,14 +138,18 @@ def _is_material(profile: Profile, rows: Sequence[Row], uses: Mapping[Column, st
         return False
     order = [use if use in ("question", "answer") else column for column, use in uses.items()]
     parts = [each for each in order if each in (profile.column, "question", "answer")]
-    is_last = parts[-1] == profile.column
-    names = _MATERIAL if is_last else _MATERIAL | _MAYBE_MATERIAL
-    if profile.name_words & names and (profile.has_sentences or profile.words >= 6):
+    has_prose = profile.has_sentences or profile.words >= 5
+    if parts[-1] == profile.column:
+        is_named = bool(profile.name_words & _MATERIAL) and has_prose
+    elif profile.name_words & _MATERIAL:
+        is_named = profile.words >= 2
+    else:
+        is_named = bool(profile.name_words & _MAYBE_MATERIAL) and has_prose
+    tells_rows_apart = profile.words >= 2 and len({text for _, text in pairs}) > 1
+    if is_named or (tells_rows_apart and _questions_are_alike(rows)):
         return True
-    if not profile.has_sentences:
-        return False
     leads_in = parts[:2] == [profile.column, "question"] and not profile.name_words & _CAPTIONS
-    return leads_in or _has_the_numbers(profile, rows) or _questions_are_alike(rows)
+    return profile.has_sentences and (leads_in or _has_the_numbers(profile, rows))
 
 
 def _has_the_numbers(profile: Profile, rows: Sequence[Row]) -> bool:
@@ -189,15 +202,24 @@ def _showing(source: Source, uses: Mapping[Column, str], columns: Sequence[Colum
 
 
 def _note_unused(
-    source: Source, rows: Sequence[Row], uses: Mapping[Column, str], unused: Sequence[Column]
+    source: Source, rows: Sequence[Row], uses: Mapping[Column, str], unused: Sequence[Profile]
 ) -> None:
-    note = f"the model does not see {_the_columns(unused)}."
-    is_text = isinstance(rows[0].fields.get("question"), str) and source.layout.prompt_has_question
-    whole = (c for c in unused if not any(isinstance(row.cells.get(c), Broken) for row in rows))
-    if is_text and (column := next(whole, None)):
-        context = [*(each for each, use in uses.items() if use == "context"), column]
-        note += f" To show {shown(column)}, use {source.option(source.mapping(context=context))} ."
-    source.note(f"{note} If that is as it should be, use {source.option(source.ignoring(unused))}")
+    """The note offers to show the column that is likeliest to matter."""
+    columns = [each.column for each in unused]
+    ignoring = source.option(source.ignoring(columns))
+    ways = [f"ignore {'them' if columns[1:] else 'it'} with {ignoring}"]
+    showable = [
+        each
+        for each in unused
+        if not each.is_commentary
+        and not any(isinstance(row.cells.get(each.column), Broken) for row in rows)
+    ]
+    if showable and source.layout.prompt_has_question and not any(map(is_chat, rows)):
+        longest = max(showable, key=lambda each: each.words).column
+        context = [*(column for column, use in uses.items() if use == "context"), longest]
+        showing = source.mapping(context=context if context[1:] else longest)
+        ways.insert(0, f"show {shown(longest)} with {source.option(showing)}")
+    source.note(f"the model does not see {_the_columns(columns)}. You can {' or '.join(ways)}")
 
 
 def _is_filled(column: Column, rows: Sequence[Row]) -> bool:
