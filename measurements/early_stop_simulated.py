@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_edueval.results.betting import Draws, round_size
+from pytest_edueval.results.betting import round_size, uniform_draws
 from pytest_edueval.results.intervals import LEVEL, LEVEL_AFTER_A_STOP, tango, z_score
 
 ITEMS, MARGIN, RISK = 14_042, 0.02, 0.05
@@ -38,7 +38,7 @@ def stop(losses: np.ndarray) -> tuple[bool, int]:
     """Whether `drop <= MARGIN` passes, and after how many of these items."""
     size, drawn = len(losses), 0
     while (drawn := drawn + round_size(drawn, size)) < size:
-        if side := Draws(losses[:drawn], size, -1, 1).side_of(MARGIN * size, RISK):
+        if side := uniform_draws(losses[:drawn], size, -1, 1).side_of(MARGIN * size, RISK):
             return side < 0, drawn
     return losses.mean() <= MARGIN + 1e-12, size
 
@@ -52,7 +52,7 @@ def trial(before: np.ndarray, after: np.ndarray, random: np.random.Generator) ->
     size, order = len(before), random.permutation(len(before))
     losses = (before - after)[order]
     passed, used = stop(losses)
-    score = Draws(after[order][:used], size, 0, 1, ever=False)
+    score = uniform_draws(after[order][:used], size, 0, 1).latest()
     return [
         passed != (losses.mean() <= MARGIN + 1e-12),
         used,

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 
 class Outcome(str, Enum):
+    """What came of an item. `SCORED` is for one that has scores and no right answer."""
+
     RIGHT = "right"
     WRONG = "wrong"
     NO_ANSWER = "no_answer"
@@ -36,6 +38,8 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """One finished test."""
+
     key: Key
     outcome: Outcome
     scores: Mapping[str, float] = field(default_factory=dict)
@@ -48,3 +52,5 @@ class Record:
     """Those of its options, or of the texts that it scored."""
     stats: Mapping[str, Any] = field(default_factory=dict)
     """What was recorded for each metric that is not a mean of numbers, as JSON's types."""
+    sections: tuple["Record", ...] = ()
+    """The scores of the parts of a long item, which serve as independent units for intervals."""

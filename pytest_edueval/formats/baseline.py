@@ -20,4 +20,4 @@ def export(run: SavedRun, out: Path) -> list[Path]:
         warnings.warn(warning, DataWarning, stacklevel=2)
     if not run.lines:
         return write_files(out, {})
-    return write_files(out, {BASELINE: baseline_text(run.results, run.lines, run.key_positions)})
+    return write_files(out, {BASELINE: baseline_text(run.results, run.lines, run.options)})

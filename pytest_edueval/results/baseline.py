@@ -17,7 +17,7 @@ from pytest_edueval.results.drift import KL, item_drift
 from pytest_edueval.results.gates import Gate
 from pytest_edueval.results.lines import output_digest
 from pytest_edueval.results.loading import ExportedRun, SavedRun, load_run
-from pytest_edueval.results.logprobs import has_options, same_logprobs
+from pytest_edueval.results.logprobs import Options, has_options, same_logprobs
 from pytest_edueval.results.pairing import partners_by_digest
 from pytest_edueval.results.setups import (
     Change,
@@ -104,9 +104,9 @@ class Baseline:
         """The same, by id."""
         return {task: {i.id: i for i in tally.items} for task, tally in self.tallies.items()}
 
-    def key_position(self, key: Key) -> int | None:
-        """The position of the right option among the item's log-probabilities, if it is known."""
-        return self._saved.key_positions.get(self._partner(key))
+    def options(self, key: Key) -> Options:
+        """What is known of the options of an item's partner."""
+        return self._saved.options.get(self._partner(key), Options())
 
     def check(
         self,
@@ -147,6 +147,14 @@ class Baseline:
         elif not self._changed_tasks.isdisjoint(scope.tasks):
             names.append("its data (every selected item is in both)")
         return list(dict.fromkeys(names))
+
+    def excused(self, scope: Scope, name: str, tallies: Mapping[TaskName, Tally]) -> int:
+        """How many items lack a score against the baseline, being allowed to have no partner."""
+        return sum(
+            item.id in self.unshared.get(task, ()) and name not in item.values
+            for task, tally in tallies_in(scope, tallies).items()
+            for item in tally.items
+        )
 
     def unpaired(
         self, scopes: Mapping[str, Scope], gate: Gate, tallies: Mapping[TaskName, Tally]

@@ -12,15 +12,22 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
 
-from pydantic import BaseModel, BeforeValidator, FiniteFloat, NonNegativeInt, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    FiniteFloat,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+)
 
 from pytest_edueval.core.errors import DataError
 from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.metrics import COSTS, SECONDS, Metric
 from pytest_edueval.core.records import Key, Outcome
 from pytest_edueval.data.text import read_text
-from pytest_edueval.results.lines import Line, output_digest, record_of, turns_of
-from pytest_edueval.results.logprobs import LOGPROB_DIGITS
+from pytest_edueval.results.lines import Line, SectionLine, output_digest, record_of, turns_of
+from pytest_edueval.results.logprobs import LOGPROB_DIGITS, Options
 from pytest_edueval.results.saved import check_format, check_results
 from pytest_edueval.results.shapes import damage
 from pytest_edueval.results.tallies import natural_order
@@ -29,11 +36,21 @@ T = TypeVar("T")
 
 BASELINE = "baseline.json"
 FORMAT = 2
-"""Format 2 adds `stats` to the rows. A file without them is written as format 1."""
+"""A file whose rows have none of the newer keys is written as format 1, which 0.1 reads."""
+_SINCE_FORMAT_2 = frozenset({"stats", "sections", "distributions"})
 _KIND = "pytest-edueval baseline"
 _NONE = "-"
 # A failure's reason, a note or a plan's report may quote an item; the rest only makes diffs noisy.
-_LEFT_OUT = ("gates", "notes", "baseline", "identity", "seconds", "tokens", "computed_tokens")
+_LEFT_OUT = (
+    "gates",
+    "notes",
+    "skip_reasons",
+    "baseline",
+    "identity",
+    "seconds",
+    "tokens",
+    "computed_tokens",
+)
 _METRIC_DEFAULTS = asdict(Metric(""))
 
 
@@ -41,6 +58,8 @@ class _More(BaseModel, extra="forbid", defer_build=True):
     sample: int = 0
     scores: dict[str, FiniteFloat] = {}
     stats: dict[str, list[int | FiniteFloat]] = {}
+    sections: list[SectionLine] = []
+    distributions: str | None = None
     facets: list[str] = []
     cluster: str | None = None
     vote: int | None = None
@@ -69,6 +88,7 @@ class _Task(BaseModel, defer_build=True):
     output_tokens: _Column[NonNegativeInt] = []
     logprobs: _Column[Annotated[list[FiniteFloat], BeforeValidator(_numbers)]] = []
     key_positions: _Column[NonNegativeInt] = []
+    option_lengths: _Column[Annotated[list[PositiveInt], BeforeValidator(_numbers)]] = []
     items: list[Annotated[tuple[str, Outcome, str | None, _More], BeforeValidator(_padded)]]
 
     def aligned(self, column: list[T | None]) -> list[T | None]:
@@ -82,9 +102,9 @@ class _File(BaseModel, defer_build=True):
 
 
 def baseline_text(
-    results: Mapping[str, Any], lines: Mapping[Key, Line], positions: Mapping[Key, int | None]
+    results: Mapping[str, Any], lines: Mapping[Key, Line], options: Mapping[Key, Options]
 ) -> str:
-    """The file for a run, from its `results.json`, its lines and its `key_positions`."""
+    """The file for a run, from its `results.json`, its lines and what is known of their options."""
     declared = {
         (benchmark, task["name"]): {metric["name"]: metric for metric in task.get("metrics", [])}
         for benchmark, outline in results.get("benchmarks", {}).items()
@@ -103,10 +123,11 @@ def baseline_text(
         own, metrics = [lines[key] for key in keys], declared.get((benchmark, task), {}).values()
         # The stats of a custom aggregate may be text, and serve no gate that needs a baseline.
         counted = {m["name"] for m in metrics if m.get("aggregate") != "custom"}
-        if any(counted & line.get("stats", {}).keys() for line in own):
+        columns = _columns(own, [options.get(key, Options()) for key in keys])
+        rows = list(_rows(own, costs, counted))
+        if any(more.keys() & _SINCE_FORMAT_2 for row in rows for more in row[3:]):
             format_ = FORMAT
-        columns = _columns(own, [positions.get(key) for key in keys])
-        items[benchmark][task] = {**columns, "items": list(_rows(own, costs, counted))}
+        items[benchmark][task] = {**columns, "items": rows}
     content = {"kind": _KIND, "format": format_, "run": _run(results, costs), "items": items}
     return _dump(content, ()) + "\n"
 
@@ -124,7 +145,7 @@ def is_baseline(path: Path) -> bool:
         return False
 
 
-def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line], dict[Key, int | None]]:
+def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line], dict[Key, Options]]:
     """What `baseline_text` was given, as far as the file keeps it."""
     text = read_text(path)
     foreign = f"{path} is neither a saved run nor a file from `edueval export --format baseline`."
@@ -141,16 +162,18 @@ def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line], dict[Key
         raise DataError(f"{path} {damage(error)}") from None
     check_results(path, file.run)
     lines: dict[Key, Line] = {}
-    positions: dict[Key, int | None] = {}
+    options: dict[Key, Options] = {}
     for benchmark, tasks in file.items.items():
         for name, task in tasks.items():
-            own = zip(_lines(benchmark, name, task), task.aligned(task.key_positions), strict=True)
-            for line, position in own:
+            columns = task.aligned(task.key_positions), task.aligned(task.option_lengths)
+            for line, position, lengths in zip(
+                _lines(benchmark, name, task), *columns, strict=True
+            ):
                 key = Key(benchmark, name, line["id"], line["sample"])
                 if key in lines:
                     raise DataError(f"{path} has the item {key.id!r} twice. Export it again.")
-                lines[key], positions[key] = line, position
-    return file.run, lines, positions
+                lines[key], options[key] = line, Options(position, tuple(lengths or ()))
+    return file.run, lines, options
 
 
 def _keeps_seconds(results: Mapping[str, Any]) -> bool:
@@ -185,13 +208,14 @@ def _short_task(task: Mapping[str, Any]) -> dict[str, Any]:
     return {**task, "metrics": metrics}
 
 
-def _columns(lines: list[Line], positions: list[int | None]) -> dict[str, str]:
+def _columns(lines: list[Line], options: list[Options]) -> dict[str, str]:
     logprobs = (line.get("logprobs", []) for line in lines)
     columns = {
         "outputs": [output_digest(line) or "" for line in lines],
         "output_tokens": [str(output_tokens(line) or "") for line in lines],
         "logprobs": [",".join(str(round(n, LOGPROB_DIGITS)) for n in own) for own in logprobs],
-        "key_positions": ["" if position is None else str(position) for position in positions],
+        "key_positions": ["" if each.key is None else str(each.key) for each in options],
+        "option_lengths": [",".join(map(str, each.lengths)) for each in options],
     }
     return {
         name: " ".join(word or _NONE for word in words)
@@ -218,6 +242,8 @@ def _rows(
             "facets": record.facets,
             "cluster": _hidden(record.cluster),
             "vote": vote,
+            "sections": line.get("sections"),
+            "distributions": line.get("distributions"),
         }
         extra = {key: value for key, value in more.items() if value}
         yield [record.key.id, record.outcome.value, line.get("digest"), *filter(None, [extra])]
@@ -237,6 +263,8 @@ def _lines(benchmark: str, name: str, task: _Task) -> Iterator[Line]:
         optional = {
             "digest": digest,
             "stats": more.stats,
+            "sections": more.sections,
+            "distributions": more.distributions,
             "facets": more.facets,
             "cluster": more.cluster,
             "output_digest": outputs[place],

@@ -1,9 +1,9 @@
 """A confidence sequence for the total of a finite population, drawn without replacement.
 
-After Waudby-Smith and Ramdas, "Estimating means of bounded random variables by betting". To test
-a claimed total, bet that each draw will exceed the mean that the claim leaves for the undrawn. If
-the claim is true or too high, the game is at best fair, and by Ville's inequality the chance of
-ever multiplying the stake by 1/risk is at most `risk`, however often one looks.
+After Waudby-Smith and Ramdas, "Estimating means of bounded random variables by betting". Each draw
+gives an unbiased estimate of the total. To test a claimed total, bet that each estimate will exceed
+it. If the claim is true or too high, the game is at best fair, and by Ville's inequality the chance
+of ever multiplying the stake by 1/risk is at most `risk`, however often one looks.
 """
 
 import math
@@ -12,23 +12,43 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-# The stake is split among gamblers who each bet a fixed share of their wealth. Large shares win
-# fast when few answers flip, and small ones when the draws are noisy.
-_SHARES = 0.9 * (np.arange(16) + 0.5) / 16
+Array = NDArray[np.float64]
 _SLACK = 1e-9
-_HALVINGS = 20
+_HALVINGS = 24
+
+
+@dataclass(frozen=True)
+class Gamblers:
+    """Each always bets one of `shares` of its wealth, and starts with one of `stakes`.
+
+    Large shares win fast when few answers flip, and small ones when the draws are noisy.
+    """
+
+    shares: Array
+    stakes: Array
+
+
+_EVENLY_SPREAD = Gamblers(0.9 * (np.arange(16) + 0.5) / 16, np.full(16, 1 / 16))
 
 
 @dataclass(frozen=True)
 class Draws:
-    """The first `values` of a random order of `population` values, each from `low` to `high`."""
+    """What each draw said of the population's total, in the order of the draws."""
 
-    values: NDArray[np.float64]
-    population: int
-    low: float
-    high: float
-    ever: bool = True
-    """What was refuted after the first round stays so. If not, only the last draw is a look."""
+    estimates: Array
+    """Each is unbiased, given the draws before it."""
+    floors: Array
+    ceilings: Array
+    """Each estimate was known to lie between these before its draw."""
+    least: float
+    most: float
+    """The total is certain to lie between these."""
+    gamblers: Gamblers
+    first_look: int = 1
+    """A claim that was refuted after this many draws, or at any later one, stays refuted."""
+
+    def __len__(self) -> int:
+        return len(self.estimates)
 
     def side_of(self, total: float, risk: float) -> int:
         """1 if the population's total is shown to be above this, -1 if below, and else 0."""
@@ -36,33 +56,61 @@ class Draws:
 
     def bounds(self, risk: float) -> tuple[float, float]:
         """Bounds on the population's total. Each is ever wrong with a chance of at most `risk`."""
-        return self._floor(risk), -self._mirror()._floor(risk)
+        return self._lower_bound(risk), -self._mirror()._lower_bound(risk)
+
+    def latest(self) -> "Draws":
+        """The same, with a look after the last draw alone. Its bounds follow the estimate."""
+        return replace(self, first_look=len(self))
 
     def _mirror(self) -> "Draws":
-        return replace(self, values=-self.values, low=-self.high, high=-self.low)
+        return replace(
+            self,
+            estimates=-self.estimates,
+            floors=-self.ceilings,
+            ceilings=-self.floors,
+            least=-self.most,
+            most=-self.least,
+        )
 
     def _exceeds(self, total: float, risk: float) -> bool:
-        drawn, span = len(self.values), self.high - self.low
-        if not drawn:
+        if not len(self):
             return False
-        scaled = (self.values - self.low) / span
-        owed = (total - self.population * self.low) / span - np.cumsum(scaled)
-        if owed[-1] < -_SLACK:  # even if every undrawn value were the lowest
+        slack = _SLACK * max(1.0, abs(total))
+        if self.least > total + slack:
             return True
-        expected = (owed + scaled + 2 * _SLACK) / (self.population - np.arange(drawn))
-        wealth = np.cumsum(np.log1p(np.outer(_SHARES, scaled / expected - 1)), axis=1)
-        first = min(drawn, round_size(0, self.population)) if self.ever else drawn
+        payoffs = np.maximum(self.estimates - self.floors, 0) / (total + 2 * slack - self.floors)
+        wealth = np.cumsum(np.log1p(np.outer(self.gamblers.shares, payoffs - 1)), axis=1)
+        looks = wealth[:, min(self.first_look, len(self)) - 1 :]
         # The cap keeps exp finite, and is far above any goal.
-        return bool(np.exp(np.minimum(wealth[:, first - 1 :], 600)).mean(axis=0).max() >= 1 / risk)
+        return bool((self.gamblers.stakes @ np.exp(np.minimum(looks, 600))).max() >= 1 / risk)
 
-    def _floor(self, risk: float) -> float:
+    def _lower_bound(self, risk: float) -> float:
         """Wealth falls as the claim rises, so the refuted claims are all those below a point."""
-        seen, left = math.fsum(self.values), self.population - len(self.values)
-        refuted, open_ = seen + left * self.low, seen + left * self.high
+        refuted, open_ = self.least, self.most
         for _ in range(_HALVINGS):
             trial = (refuted + open_) / 2
             refuted, open_ = (trial, open_) if self._exceeds(trial, risk) else (refuted, trial)
         return refuted
+
+
+def uniform_draws(values: Array, population: int, low: float, high: float) -> Draws:
+    """The first `values` of a random order of `population` values, each from `low` to `high`."""
+    before, undrawn = sums_before(values), population - np.arange(len(values))
+    seen, left = math.fsum(values), population - len(values)
+    return Draws(
+        before + values * undrawn,
+        before + low * undrawn,
+        before + high * undrawn,
+        seen + left * low,
+        seen + left * high,
+        _EVENLY_SPREAD,
+        round_size(0, population),
+    )
+
+
+def sums_before(values: Array) -> Array:
+    """At each place, the sum of the values before it."""
+    return np.cumsum(values) - values
 
 
 def round_size(drawn: int, population: int) -> int:

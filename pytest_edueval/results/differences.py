@@ -107,6 +107,7 @@ class _PairedTerm:
     """One term of a metric, over the items that have it in both runs."""
 
     def __init__(self, term: Term, pairs: Pairs) -> None:
+        self._term, self._pairs = term, pairs
         self.scope, self.metric, self.share = term.scope, term.metric, term.share
         self.before: list[ItemScore] = []
         self.after: list[ItemScore] = []
@@ -117,6 +118,18 @@ class _PairedTerm:
             self.before += [a for a, _ in own]
             self.after += [b for _, b in own]
             self.units += [b.cluster or (task, b.id) for _, b in own]
+
+    def by_sections(self) -> "_PairedTerm":
+        """The same over the parts of its items, where both runs cut an item into as many."""
+        if not any(item.has_sections for item in self.after):
+            return self
+        pairs: dict[TaskName, list[tuple[ItemScore, ItemScore]]] = defaultdict(list)
+        for task in self.scope.tasks:
+            for a, b in self._pairs.get(task, ()):
+                old, new = a.sections(self.metric), b.sections(self.metric)
+                pairs[task] += zip(old, new, strict=True) if len(old) == len(new) else [(a, b)]
+        finer = _PairedTerm(self._term, pairs)
+        return finer if finer.units else self
 
     @cached_property
     def resamples(self) -> "Resamples":
@@ -196,7 +209,13 @@ def _interval(metric: Metric, terms: Sequence[_PairedTerm], scale: float, level:
     A scale of 1 gives that of the difference. A scale of b/a gives that of the ratio, times a.
     """
     if all(term.metric.aggregate in TRANSFORMS for term in terms):
-        return _mean_interval(metric, terms, scale, level)
+        finer = [term.by_sections() for term in terms]
+        low, high = _mean_interval(metric, finer, scale, level)
+        if finer == terms or low is None or high is None:
+            return low, high
+        (a, b), (finer_a, finer_b) = _totals(terms), _totals(finer)
+        shift = (b - a) - (finer_b - finer_a)  # 0 if the sections add up to their items
+        return low + shift, high + shift
     parts = []
     for term in terms:
         if term.metric.aggregate in COUNTED:

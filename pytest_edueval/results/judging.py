@@ -46,6 +46,16 @@ class Evidence:
         found = self._by_level[level][gate.scope][gate.metric]
         return Reading(found.value, found.low, found.high, found.n)
 
+    def scores_for(self, gate: Gate) -> ScopeScores | None:
+        """Those of its scope. An item without a partner owes no score against the baseline."""
+        scores = self.scores.get(gate.scope)
+        found = scores.metrics.get(gate.metric) if scores else None
+        if not (scores and found and found.lacking and gate.against_baseline and self.baseline):
+            return scores
+        excused = self.baseline.excused(self.scopes[gate.scope], gate.metric, self.tallies)
+        found = replace(found, lacking=max(0, found.lacking - excused))
+        return replace(scores, metrics={**scores.metrics, gate.metric: found})
+
     def worst_items(self, gate: Gate) -> tuple[Key, ...]:
         """The items that fell or moved most. Among equals, the first come first."""
         harms = {key: harm for key, harm in self._harms(gate) if harm > 0}
@@ -138,7 +148,7 @@ def judge_gates(
     bounded = sum(bool(gate.confidence) and gate.scope in evidence.scores for gate in gates)
     results = []
     for gate in gates:
-        scores = evidence.scores.get(gate.scope)
+        scores = evidence.scores_for(gate)
         if scores and not (scores.errors or scores.unfinished) and gate.text in settled:
             result = settled[gate.text]
         else:

@@ -1,19 +1,27 @@
 """The lines of `items.jsonl`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
+from pydantic import FiniteFloat
 from typing_extensions import Required, TypedDict
 
 from pytest_edueval.core.hashing import fingerprint, plain
 from pytest_edueval.core.items import Attempt, Item
-from pytest_edueval.core.messages import prompt_to_wire
+from pytest_edueval.core.messages import ToolCall, prompt_to_wire
 from pytest_edueval.core.records import Key, Outcome, Record
 from pytest_edueval.core.requests import OptionScores, Reply, TextScore, Turn
 
 NO_CHANCE = -1e300
 """A log-probability of minus infinity, which JSON cannot hold."""
+
+
+class SectionLine(TypedDict):
+    """What was recorded for one part of a long item."""
+
+    scores: dict[str, FiniteFloat]
+    stats: dict[str, tuple[FiniteFloat, FiniteFloat]]
 
 
 class TurnLine(TypedDict, total=False):
@@ -52,6 +60,9 @@ class Line(TurnLine, total=False):
     target: Required[Any]
     scores: Required[dict[str, float]]
     stats: dict[str, Any]
+    sections: list[SectionLine]
+    distributions: str
+    """The `Attempt`'s, for a later run to compare with."""
     question: Any
     digest: str
     options: list[Any]
@@ -80,6 +91,7 @@ def item_line(
     *,
     stats: Mapping[str, Any] | None = None,
     message: str | None = None,
+    sections: Sequence[SectionLine] = (),
 ) -> Line:
     """What is saved of a finished item."""
     line: Line = {
@@ -93,7 +105,7 @@ def item_line(
         "output": None,
         "scores": dict(scores or {}),
     }
-    _add_unless_empty(line, stats=dict(stats or {}))
+    _add_unless_empty(line, stats=dict(stats or {}), sections=list(sections))
     if item:
         _add_item(line, item)
     _add_unless_empty(line, error=error, message=message)
@@ -122,15 +134,18 @@ def output_digest(line: Line) -> str | None:
 def record_of(line: Line) -> Record:
     """What scoring needs of a line."""
     answer = line["answer"]
+    key = Key(line["benchmark"], line["task"], line["id"], line["sample"])
+    outcome, sections = Outcome(line["outcome"]), line.get("sections", ())
     return Record(
-        Key(line["benchmark"], line["task"], line["id"], line["sample"]),
-        Outcome(line["outcome"]),
+        key,
+        outcome,
         line["scores"],
         answer if answer is None or isinstance(answer, str) else json.dumps(answer, sort_keys=True),
         tuple(line.get("facets", ())),
         line.get("cluster"),
         tuple(line["logprobs"]) if "logprobs" in line else None,
         line.get("stats", {}),
+        tuple(Record(key, outcome, each["scores"], stats=each["stats"]) for each in sections),
     )
 
 
@@ -157,6 +172,7 @@ def _add_attempt(line: Line, attempt: Attempt) -> None:
         transcript=turns if len(turns) > 1 else None,
         judgement=[_turn_line(turn) for turn in attempt.judge_turns],
         executions=plain(attempt.executions),
+        distributions=attempt.distributions,
     )
 
 
@@ -167,7 +183,7 @@ def _turn_line(turn: Turn) -> TurnLine:
         _add_unless_empty(
             line,
             reasoning=result.reasoning,
-            tool_calls=plain(result.tool_calls),
+            tool_calls=[_call_line(call) for call in result.tool_calls],
             cut_off=result.cut_off,
             capped_at=result.capped_at,
             truncated=result.truncated,
@@ -191,6 +207,11 @@ def _turn_line(turn: Turn) -> TurnLine:
         line, dropped_examples=turn.dropped_examples, prompt_tokens=result.prompt_tokens
     )
     return line
+
+
+def _call_line(call: ToolCall) -> dict[str, Any]:
+    """What a provider needs sent back is long and opaque, and is not saved."""
+    return {name: value for name, value in plain(call).items() if name != "provider_data"}
 
 
 def _add_unless_empty(line: TurnLine, **values: Any) -> None:

@@ -15,7 +15,7 @@ from pytest_edueval.data.paths import missing_path
 from pytest_edueval.data.tables import read_json_lines
 from pytest_edueval.results.baseline_file import BASELINE, read_baseline
 from pytest_edueval.results.lines import Line, record_of
-from pytest_edueval.results.logprobs import key_position
+from pytest_edueval.results.logprobs import Options, options_of
 from pytest_edueval.results.recording import fits
 from pytest_edueval.results.saved import ITEMS, RESULTS, read_results
 from pytest_edueval.results.scores import ScopeScores
@@ -155,9 +155,9 @@ class SavedRun:
         return records
 
     @cached_property
-    def key_positions(self) -> dict[Key, int | None]:
-        """Which of each item's log-probabilities is the right option's, where that is known."""
-        return {key: key_position(line) for key, line in self.lines.items()}
+    def options(self) -> dict[Key, Options]:
+        """What is known of each item's options, to read its log-probabilities by."""
+        return {key: options_of(line) for key, line in self.lines.items()}
 
     def read(self, place: str, kind: type[T], value: Any) -> T:
         """Check a `value` that was found at `place` in the results."""
@@ -172,11 +172,11 @@ class ExportedRun(SavedRun):
     """A baseline file. Its lines have outcomes and scores, and no text."""
 
     held: dict[Key, Line] = field(repr=False)
-    positions: dict[Key, int | None] = field(repr=False)
+    held_options: dict[Key, Options] = field(repr=False)
 
     @cached_property
-    def key_positions(self) -> dict[Key, int | None]:
-        return self.positions
+    def options(self) -> dict[Key, Options]:
+        return self.held_options
 
     @cached_property
     def lines(self) -> dict[Key, Line]:

@@ -2,12 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pytest_edueval.core.records import Outcome, Record
 from pytest_edueval.results.lines import NO_CHANCE, Line
 
 LOGPROB_DIGITS = 3
 """An exported baseline keeps this many decimals of a log-probability."""
+_WIDEST_MARGIN = 20.0
+
+
+class Options(NamedTuple):
+    """What is known of an item's options, without their text."""
+
+    key: int | None = None
+    """The position of the right one."""
+    lengths: tuple[int, ...] = ()
+    """Of each, in characters, if its own text was scored."""
 
 
 def has_options(record: Record) -> bool:
@@ -38,31 +49,41 @@ def option_kl(baseline: Sequence[float] | None, candidate: Sequence[float] | Non
     return max(0.0, math.fsum(math.exp(p[place]) * (p[place] - q[place]) for place in listed))
 
 
-def key_position(line: Line) -> int | None:
-    """Which of an item's log-probabilities is the right option's, if its line tells.
-
-    It serves to draw items well, so a wrong guess costs time and changes no verdict.
-    """
+def options_of(line: Line) -> Options:
+    """What a line tells of its options. A wrong guess only makes early stop slower."""
     logprobs, target = line.get("logprobs", []), line["target"]
+    texts = line.get("options", [])[: len(logprobs)]
     if len(logprobs) < 2:
-        return None
+        return Options()
+    if "continuation" in line and target in texts:
+        return Options(texts.index(target), tuple(max(1, len(str(text))) for text in texts))
     if line["outcome"] == Outcome.RIGHT:
-        return logprobs.index(max(logprobs))
+        return Options(logprobs.index(max(logprobs)))
     letters = [chr(ord("A") + place) for place in range(len(logprobs))]
-    for names in (letters, range(len(logprobs)), line.get("options", [])[: len(logprobs)]):
+    for names in (letters, range(len(logprobs)), texts):
         if target in names:
-            return list(names).index(target)
-    return None
+            return Options(list(names).index(target))
+    return Options()
 
 
-def margin(logprobs: Sequence[float], position: int | None) -> float:
-    """How far the right option's log-probability is from the best other's, either way.
+def margin(record: Record, options: Options) -> float | None:
+    """The lead of the right option's log-probability over the best other's, if it has options.
 
-    Where the right option is not known, it is the gap between the best two.
+    Where the right option is not known, it is the gap between the best two, signed by the outcome.
     """
-    if position is None or position >= len(logprobs):
-        position = logprobs.index(max(logprobs))
-    return abs(logprobs[position] - max([*logprobs[:position], *logprobs[position + 1 :]]))
+    rounded = [round(each, LOGPROB_DIGITS) for each in record.logprobs or ()]
+    lengths = options.lengths or [1] * len(rounded)
+    scores = [logprob / length for logprob, length in zip(rounded, lengths, strict=False)]
+    if len(scores) < 2:
+        return None
+    if options.key is None or options.key >= len(scores):
+        second, best = sorted(scores)[-2:]
+        lead = best - second if record.outcome is Outcome.RIGHT else second - best
+    else:
+        own = scores.pop(options.key)
+        lead = own - max(scores)
+    # A server leaves out unlikely options, and a lead over those has no known size.
+    return min(max(lead, -_WIDEST_MARGIN), _WIDEST_MARGIN)
 
 
 def _normalised(logprobs: Sequence[float]) -> list[float]:

@@ -58,7 +58,7 @@ def compare_runs(a: SavedRun, b: SavedRun) -> Comparison:
     """An id that means another question in each run never pairs, and nor does an error."""
     scored = _scored(a), _scored(b)
     same_id = [key for key in scored[1] if key in scored[0]]
-    shared = [key for key in same_id if _same_question(a, b, key)]
+    shared = [key for key in same_id if same_question(a, b, key)]
     pairs = pair_tallies(*(tally_tasks(run.scopes, shared, run.records) for run in (a, b)))
     level = LEVEL_AFTER_A_STOP if a.stopped_early or b.stopped_early else LEVEL
     biased = a.drawn_by_margins | b.drawn_by_margins
@@ -90,7 +90,8 @@ def _scored(run: SavedRun) -> dict[Key, None]:
     return {key: None for key, each in run.records.items() if each.outcome is not Outcome.ERROR}
 
 
-def _same_question(a: SavedRun, b: SavedRun, key: Key) -> bool:
+def same_question(a: SavedRun, b: SavedRun, key: Key) -> bool:
+    """Whether a key that both runs have means the same question in each."""
     first, second = a.lines[key].get("digest"), b.lines[key].get("digest")
     if first and second:
         return bool(first == second)

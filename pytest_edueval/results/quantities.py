@@ -1,60 +1,99 @@
-"""A metric, or its drop, as a total over the selected items, which a sample can bound."""
+"""What a gate measures, as a total over the selected items, which a sample can bound."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
-from pytest_edueval.core.metrics import CUT_OFF, NO_ANSWER, STANDARD, Metric
+from pytest_edueval.core.metrics import ACCURACY, CUT_OFF, NO_ANSWER, STANDARD, Metric
 from pytest_edueval.core.outline import Scope
-from pytest_edueval.results.scores import ItemScore, TaskName
+from pytest_edueval.results.drift import FLIPS
+from pytest_edueval.results.gates import Gate
+from pytest_edueval.results.tallies import ItemScore, TaskName
 from pytest_edueval.results.terms import Term, metric_of, terms_of
+
+Kind = Literal["score", "change", "flip"]
+"""What counts of an item: its score, that less the baseline's, or the distance between the two."""
+Items = Mapping[TaskName, Mapping[str, ItemScore]]
+"""By task and id."""
 
 
 class Part(NamedTuple):
-    """An item adds `weight` times the distance of its score from `centre`, at most `reach`."""
+    """One metric that a task's items add to a quantity, times `weight`."""
 
     term: int
     metric: str
     weight: float
-    centre: float
-    reach: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """Its value is `offset` plus what every item of its tasks adds."""
+    """Its value is `offset` plus what every item of its tasks adds.
+
+    A score or a flip is counted from the middle of its range, so that amounts lie around 0.
+    """
 
     parts: Mapping[TaskName, tuple[Part, ...]]
     offset: float
     unexpected: Mapping[TaskName, frozenset[str]]
     """Scores that it takes the other tasks of its scope not to record."""
-    paired: bool
+    kind: Kind = "score"
+    baseline: float | None = None
+    """The metric in the baseline, for a drop or a ratio."""
+
+    @property
+    def paired(self) -> bool:
+        """Whether only the items that have a partner in the baseline count."""
+        return self.kind != "score"
 
     @property
     def reach(self) -> float:
         """No item adds or takes away more than this."""
-        return max(sum(abs(p.weight) * p.reach for p in parts) for parts in self.parts.values())
+        span = max(
+            sum(abs(p.weight) * (p.high - p.low) for p in own) for own in self.parts.values()
+        )
+        return span if self.kind == "change" else span / 2
 
     def added_by(self, task: TaskName, item: ItemScore, before: ItemScore | None) -> float | None:
         """None if the item, or its partner in the baseline, lacks a score."""
         total, earlier = 0.0, before.values if before else {}
         for part in self.parts[task]:
-            centre = earlier.get(part.metric) if self.paired else part.centre
-            if centre is None or part.metric not in item.values:
+            if part.metric not in item.values or (self.paired and part.metric not in earlier):
                 return None
-            total += part.weight * (item.values[part.metric] - centre)
+            value = item.values[part.metric]
+            if self.kind == "flip":
+                value = abs(value - earlier[part.metric])
+            total += part.weight * (value - self._centre(part, earlier))
         return total
+
+    def limits(self, task: TaskName, before: ItemScore) -> tuple[float, float]:
+        """The least and the most that the item with this partner can add."""
+        least = most = 0.0
+        for part in self.parts[task]:
+            centre = self._centre(part, before.values)
+            ends = part.weight * (part.low - centre), part.weight * (part.high - centre)
+            least += min(ends)
+            most += max(ends)
+        return least, most
+
+    def over(self, tasks: Collection[TaskName]) -> "Quantity":
+        """What some of its tasks add."""
+        return replace(self, parts={task: self.parts[task] for task in tasks}, offset=0.0)
+
+    def _centre(self, part: Part, earlier: Mapping[str, float]) -> float:
+        return earlier[part.metric] if self.kind == "change" else (part.low + part.high) / 2
 
 
 def quantity_of(
-    scopes: Mapping[str, Scope], scope: Scope, name: str, sizes: Mapping[TaskName, int], drop: bool
+    scopes: Mapping[str, Scope], scope: Scope, name: str, sizes: Mapping[TaskName, int]
 ) -> Quantity | None:
-    """`sizes` count each task's selected items. None if a sample cannot bound this metric."""
+    """A metric. `sizes` count each task's selected items. None if a sample cannot bound it."""
     terms = terms_of(scopes, scope, name, lambda t: sum(sizes[k] for k in _tasks_of(t, sizes)))
     if not terms:
         return None
-    sign = -1 if drop and metric_of(scope, name).better == "higher" else 1
     parts: dict[TaskName, list[Part]] = defaultdict(list)
     unexpected: dict[TaskName, frozenset[str]] = defaultdict(frozenset)
     offset = 0.0
@@ -64,18 +103,56 @@ def quantity_of(
         if low is None or high is None or low >= high or term.scope.facet or not _is_plain(metric):
             return None
         tasks = _tasks_of(term, sizes)
-        weight = sign * term.share / sum(sizes[task] for task in tasks)
-        centre, reach = (0.0, high - low) if drop else ((low + high) / 2, (high - low) / 2)
-        offset += term.share * centre
+        weight = term.share / sum(sizes[task] for task in tasks)
+        offset += term.share * (low + high) / 2
         for task in tasks:
-            parts[task].append(Part(number, metric.name, weight, centre, reach))
+            parts[task].append(Part(number, metric.name, weight, low, high))
         for task in term.scope.tasks.keys() - tasks:
             unexpected[task] |= {metric.name}
-    return Quantity({task: tuple(own) for task, own in parts.items()}, offset, unexpected, drop)
+    return Quantity({task: tuple(own) for task, own in parts.items()}, offset, unexpected)
+
+
+def paired_quantity(
+    scopes: Mapping[str, Scope], gate: Gate, sizes: Mapping[TaskName, int], baseline: Items
+) -> Quantity | None:
+    """A gate's drop, ratio or flips. `sizes` count the selected items that have a partner."""
+    scope = scopes[gate.scope]
+    if gate.drift:
+        if gate.metric != FLIPS.name:
+            return None
+        # Flips are a mean over the scope's items, even where its accuracy is an average of parts.
+        flips = quantity_of(scopes, replace(scope, averages={}), ACCURACY.name, sizes)
+        return replace(flips, kind="flip") if flips else None
+    score = quantity_of(scopes, scope, gate.metric, sizes)
+    if score is None:
+        return None
+    before = _value_in(score, baseline, sizes)
+    if gate.drop:
+        sign = -1 if metric_of(scope, gate.metric).better == "higher" else 1
+        return _change(score, sign, 0.0, before)
+    return _change(score, 1 / before, 1.0, before) if before and before > 0 else None
+
+
+def _change(score: Quantity, scale: float, offset: float, before: float | None) -> Quantity:
+    parts = {
+        task: tuple(part._replace(weight=scale * part.weight) for part in own)
+        for task, own in score.parts.items()
+    }
+    return Quantity(parts, offset, score.unexpected, "change", before)
+
+
+def _value_in(score: Quantity, items: Items, sizes: Mapping[TaskName, int]) -> float | None:
+    """None unless every item has the metric."""
+    own = [(task, item) for task in score.parts for item in items.get(task, {}).values()]
+    added = [score.added_by(task, item, None) for task, item in own]
+    if None in added or len(added) != sum(sizes[task] for task in score.parts):
+        return None
+    return round(score.offset + math.fsum(filter(None, added)), 12)
 
 
 def _is_plain(metric: Metric) -> bool:
-    return not (metric.optional or metric.weight or metric.aggregate != "mean")
+    qualified = metric.optional or metric.weight or metric.lower_bound_if
+    return metric.aggregate == "mean" and not qualified
 
 
 def _tasks_of(term: Term, sizes: Mapping[TaskName, int]) -> list[TaskName]:

@@ -3,17 +3,19 @@
 import json
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.metrics import FROM_OUTCOMES, STANDARD, Metric
 from pytest_edueval.results.counts import COUNTED
+from pytest_edueval.results.lines import SectionLine
 from pytest_edueval.results.means import TRANSFORMS
 
 # In `results.json` a scope's counts stand beside its metrics.
 _COUNTS_OF_A_SCOPE = ("n", "total", "errors", "skipped", "unfinished")
+_SECTIONS = "sections"
 
 
 @dataclass(frozen=True)
@@ -22,18 +24,22 @@ class Recorded:
 
     scores: Mapping[str, float] = field(default_factory=dict)
     stats: Mapping[str, Any] = field(default_factory=dict)
+    sections: Sequence[SectionLine] = ()
 
 
 def check_recorded(name: str, value: Any, declared: Mapping[str, Metric]) -> Recorded:
     """Read `record(name=value)`, given the task's metrics. Raise `ValueError` if it is unfit.
 
     A mean has a score alone. Any other aggregate has stats, and also a score where it means
-    something for one item, as a document's own perplexity does.
+    something for one item, as a document's own perplexity does. A list under the name `sections`
+    has a dictionary of such values for each part of a long item.
     """
     if name in FROM_OUTCOMES or name in _COUNTS_OF_A_SCOPE:
         raise ValueError(f"{name} follows from outcomes, and cannot be recorded")
     metric = declared.get(name) or STANDARD.get(name) or Metric(name, low=None, high=None)
     given = plain(value)
+    if name == _SECTIONS and name not in declared and isinstance(given, list):
+        return Recorded(sections=[_section(each, declared) for each in given])
     if not metric.uses_stats:
         return Recorded({name: _score(metric, given)})
     if metric.aggregate == "custom":
@@ -56,6 +62,19 @@ def fits(metric: Metric, stats: Any) -> bool:
         return True
     width = COUNTED[metric.aggregate].width if metric.aggregate in COUNTED else 2
     return isinstance(stats, list) and len(stats) == width and all(map(_is_finite, stats))
+
+
+def _section(values: Any, declared: Mapping[str, Metric]) -> SectionLine:
+    if not isinstance(values, dict):
+        raise ValueError(f"each of {_SECTIONS} must be a dictionary of scores: {_short(values)}")
+    section: SectionLine = {"scores": {}, "stats": {}}
+    for name, value in values.items():
+        if name in declared and declared[name].aggregate not in TRANSFORMS:
+            raise ValueError(f"{name} is no mean or likelihood, so a section cannot have it")
+        recorded = check_recorded(name, value, declared)
+        section["scores"].update(recorded.scores)
+        section["stats"].update(recorded.stats)
+    return section
 
 
 def _score(metric: Metric, value: Any) -> float:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pytest_edueval.core.engine import ModelInfo
 from pytest_edueval.core.hashing import fingerprint, plain
-from pytest_edueval.core.metrics import CUT_OFF, NO_ANSWER
+from pytest_edueval.core.metrics import ACCURACY, CUT_OFF, NO_ANSWER
 from pytest_edueval.core.outline import Outline, Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
 from pytest_edueval.results.baseline import Baseline, Leeway, open_baseline
@@ -59,6 +59,8 @@ class Manifest:
 
 @dataclass(frozen=True)
 class Results:
+    """What follows from a run's records: scores by scope, verdicts, notes and the plan's report."""
+
     scores: Mapping[str, ScopeScores]
     gates: tuple[GateResult, ...]
     notes: tuple[str, ...]
@@ -67,6 +69,12 @@ class Results:
 
 @dataclass
 class Run:
+    """One model on one manifest.
+
+    Its owner calls `check` and may set `plan`. It then calls `next_round` and `add` in turn until a
+    round is empty, and sets `status`. `results` and `to_json` may be called at any time.
+    """
+
     name: str
     manifest: Manifest
     model: ModelInfo
@@ -74,6 +82,7 @@ class Run:
     status: Status = "running"
     records: dict[Key, Record] = field(default_factory=dict)
     skipped: set[Key] = field(default_factory=set)
+    skip_reasons: Counter[str] = field(default_factory=Counter)
     totals: Counter[str] = field(default_factory=Counter)
     started: float = field(default_factory=time.time)
     plan: Plan = field(init=False)
@@ -108,6 +117,7 @@ class Run:
 
     @cached_property
     def baseline(self) -> Baseline | None:
+        """The run that gates compare with, if one was named and any item is selected."""
         manifest = self.manifest
         return open_baseline(manifest.baseline, self.gates, self.scopes, manifest.keys)
 
@@ -117,6 +127,7 @@ class Run:
         return Setup("this run", outlines, self.manifest.data, self.judge)
 
     def next_round(self) -> Sequence[Key]:
+        """The items to run next, or none once the plan has ended."""
         keys = list(self.plan.next_round(self.records))
         if not self.given:
             keys += self.manifest.unavailable
@@ -126,9 +137,11 @@ class Run:
 
     @cached_property
     def scopes(self) -> dict[str, Scope]:
+        """Those of its benchmarks, by name."""
         return scopes_of(self.manifest.outlines)
 
     def add(self, line: Line) -> Record:
+        """Take in a finished item."""
         record = record_of(line)
         self.records[record.key] = record
         if self.manifest.baseline and (digest := output_digest(line)):
@@ -147,6 +160,7 @@ class Run:
         return record
 
     def results(self) -> Results:
+        """Score the records so far, and judge the gates."""
         manifest = self.manifest
         keys = [key for key in manifest.keys if key in self.given or not self.ended]
         tallies = tally_tasks(self.scopes, keys, self.records, self.skipped)
@@ -163,7 +177,11 @@ class Run:
             require_complete=manifest.require_complete,
             stopped=self.status in ("running", "interrupted"),
         )
-        for scope in scores.keys() & self.plan.biased:
+        biased = scores.keys() & self.plan.biased
+        # A gate that failed for want of items was read on those that ran.
+        lost = {s for s in biased if not concluded or scores[s].errors or scores[s].unfinished}
+        gates = tuple(replace(g, value=None) if g.scope in lost else g for g in gates)
+        for scope in biased:
             kept = {n: each for n, each in scores[scope].metrics.items() if n in _UNBIASED}
             scores[scope] = replace(scores[scope], metrics=kept)
         for scope, estimates in conclusion.estimates.items():
@@ -188,8 +206,9 @@ class Run:
             "model": plain(self.model),
             "judge": plain(self.judge),
             "plan": plain(results.plan),
-            "baseline": plain(self.baseline and self.baseline.summary),
+            "baseline": plain(self.baseline.summary) if self.baseline else None,
             "skipped": [list(key) for key in sorted(self.skipped)],
+            "skip_reasons": dict(sorted(self.skip_reasons.items())),
             "seed": manifest.seed,
             "limit": manifest.limit,
             "tokens": {
@@ -257,9 +276,19 @@ class Run:
             if not any(gate.needs_baseline for gate in self.gates):
                 notes.append(
                     "no gate compares with the baseline. For that, add one such as "
-                    f"'{self.manifest.keys[0].benchmark}.accuracy drop <= 0.02'"
+                    f"'{_baseline_gate_for(self.scopes[self.manifest.keys[0].benchmark])}'"
                 )
         return notes
+
+
+def _baseline_gate_for(scope: Scope) -> str:
+    """A gate that compares one of the scope's own metrics with the baseline."""
+    declared = [metric for task in scope.tasks.values() for metric in task.metrics]
+    metric = ACCURACY if ACCURACY in declared or not declared else declared[0]
+    if metric.is_rate:
+        return f"{scope.name}.{metric.name} drop <= 0.02"
+    bound = ">= 0.98" if metric.better == "higher" else "<= 1.02"
+    return f"{scope.name}.{metric.name} ratio {bound}"
 
 
 def _scores_json(scores: ScopeScores) -> dict[str, Any]:

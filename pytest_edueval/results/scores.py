@@ -2,7 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import (
+    Collection,
+    ItemsView,
+    Iterable,
+    Iterator,
+    KeysView,
+    Mapping,
+    Sequence,
+    ValuesView,
+)
 from dataclasses import dataclass, replace
 
 from pytest_edueval.core.metrics import ACCURACY, MACRO_ACCURACY, Metric
@@ -53,12 +62,32 @@ class ScopeScores:
     def __getitem__(self, metric: str) -> Estimate:
         return self.metrics[metric]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.metrics)
+
+    def __contains__(self, metric: object) -> bool:
+        return metric in self.metrics
+
+    def keys(self) -> KeysView[str]:
+        """The names of its metrics."""
+        return self.metrics.keys()
+
+    def values(self) -> ValuesView[Estimate]:
+        """Their estimates."""
+        return self.metrics.values()
+
+    def items(self) -> ItemsView[str, Estimate]:
+        """Each metric's name and estimate."""
+        return self.metrics.items()
+
     @property
     def selected(self) -> int:
+        """How many items were selected, with a score or not."""
         return self.n + self.errors + self.skipped + self.unfinished
 
     @property
     def complete(self) -> bool:
+        """Whether every item of the scope has a score."""
         return self.n == self.total
 
 
@@ -108,10 +137,22 @@ def estimate(metric: Metric, items: Iterable[ItemScore], level: float = LEVEL) -
         resamples = Resamples(metric, having)
         return Estimate(resamples.values[0], *resamples.interval(level), len(having))
     found = _weighted(metric, having, *observe(metric, having), level)
+    if found and any(item.has_sections for item in having):
+        found = _with_interval_of_sections(found, metric, having, level)
     flag = metric.lower_bound_if
     if found and flag and any(item.values.get(flag) for item in having):
         return replace(found, high=None, lower_bound=True)
     return found
+
+
+def _with_interval_of_sections(
+    whole: Estimate, metric: Metric, items: Sequence[ItemScore], level: float
+) -> Estimate:
+    sections = [section for item in items for section in item.sections(metric)]
+    found = _weighted(metric, sections, *observe(metric, sections), level)
+    if found is None or found.low is None or found.high is None:
+        return whole
+    return replace(whole, low=min(found.low, whole.value), high=max(found.high, whole.value))
 
 
 def _weighted(

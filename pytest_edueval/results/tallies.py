@@ -36,6 +36,20 @@ class ItemScore:
         """Those of each sample that has any under this name."""
         return [sample.stats[name] for sample in self.samples if name in sample.stats]
 
+    def sections(self, metric: Metric) -> list["ItemScore"]:
+        """Its parts, if it has one sample and each part has the metric. Otherwise, itself."""
+        records = self.samples[0].sections if len(self.samples) == 1 else ()
+        parts = [
+            ItemScore(f"{self.id}#{number}", each.scores, self.cluster, self.facets, (each,))
+            for number, each in enumerate(records)
+        ]
+        return parts if parts and all(part.has(metric) for part in parts) else [self]
+
+    @property
+    def has_sections(self) -> bool:
+        """Whether scores were recorded for its parts."""
+        return any(sample.sections for sample in self.samples)
+
     @property
     def names(self) -> list[str]:
         """Those of its scores and of its stats."""

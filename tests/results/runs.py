@@ -71,8 +71,9 @@ def line_for(key, result):
     turn = Turn(item.question, Reply(f"I say {answer}", output_tokens=fields.pop("wrote", 0)))
     if logprobs := fields.pop("logprobs", None):
         turn = Turn(item.question, OptionScores(tuple(logprobs)), options=tuple("ABCD"))
-    stats = fields.pop("stats", None)
-    return item_line(key, outcome, item, Attempt(answer, turns=(turn,)), fields, stats=stats)
+    stats, sections = fields.pop("stats", None), fields.pop("sections", ())
+    attempt = Attempt(answer, turns=(turn,), distributions=fields.pop("distributions", None))
+    return item_line(key, outcome, item, attempt, fields, stats=stats, sections=sections)
 
 
 def finish(run, answer, folder=None):

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
-from scipy.stats import entropy
+from scipy.stats import entropy, ttest_1samp, ttest_rel
 
 from pytest_edueval import Metric, UsageError
 from pytest_edueval.formats.baseline import export
 from pytest_edueval.results.loading import load_run
 from pytest_edueval.results.paired import compare_runs
+from pytest_edueval.results.recording import check_recorded
 from tests.results.runs import (
     choosing,
     finish,
@@ -187,3 +188,51 @@ def test_a_baseline_of_another_reader_gets_the_command_that_rescores_it(tmp_path
     base = saved(tmp_path, quiz(4), first(2), weights="old")
     run = start(replace(quiz(4), reader=2), "quiz.flips <= 1e-1", baseline=base)
     assert f"--edueval-model=replay:{tmp_path} --edueval-no-gates" in finish(run, first(3)).notes[0]
+
+
+TEXT = (
+    Metric("perplexity", aggregate="perplexity"),
+    Metric("kl", high=None, better="lower", weight="tokens", skewed=True, against_baseline=True),
+)
+
+
+def document(losses, **more):
+    """An item with a section of 100 tokens for each of these losses a token."""
+    declared = {metric.name: metric for metric in TEXT}
+    parts = [{"perplexity": (-100 * each, 100), "tokens": 100} for each in losses]
+    whole = check_recorded("perplexity", (-100 * sum(losses), 100 * len(losses)), declared)
+    sections = check_recorded("sections", parts, declared).sections
+    return {**whole.scores, "stats": whole.stats, "sections": sections, **more}
+
+
+def test_one_long_document_takes_its_intervals_from_its_sections(tmp_path):
+    random = np.random.default_rng(0)
+    old = random.normal(3, 0.3, 32)
+    new = old + random.normal(0.01, 0.005, 32)
+    outline = quiz(task("quiz", 1, *TEXT))
+    run = saved(tmp_path / "run", outline, lambda _: document(old, distributions="AAEC"))
+    found = run.scores["quiz"]["perplexity"]
+    expected = np.exp(ttest_1samp(old, 0).confidence_interval())
+    assert (found.low, found.high, found.n) == pytest.approx((*expected, 1))
+    [file] = export(run, tmp_path / "out")
+    assert [line["distributions"] for line in load_run(file).lines.values()] == ["AAEC"]
+    gate = "quiz.perplexity ratio <= 1.02 at 95%"
+    result = verdict(outline, gate, lambda _: document(new), baseline=load_run(file))
+    expected = np.exp(ttest_rel(new, old).confidence_interval(0.9))
+    assert result.verdict == "passed"
+    assert (result.low, result.high) == pytest.approx(expected, abs=1e-5)
+
+
+def test_only_a_document_without_a_partner_may_lack_a_kl(tmp_path):
+    base = saved(tmp_path, quiz(task("quiz", 3, *TEXT)), lambda _: document([3.0]))
+    for measured, expected in ((3, "passed"), (2, "failed")):
+        scores = [{"kl": 0.001}] * measured + [{}, {}]
+        result = verdict(
+            quiz(task("quiz", 4, *TEXT)),
+            "quiz.kl <= 0.01",
+            lambda key, scores=scores: document([3.0], **scores[number(key)]),
+            baseline=base,
+            allow=("items",),
+        )
+        assert result.verdict == expected
+        assert "1 new or changed, and left out" in result.reason

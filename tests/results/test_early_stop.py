@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pytest_edueval import Average, Metric
-from pytest_edueval.results.betting import Draws
+from pytest_edueval.results.betting import uniform_draws
 from pytest_edueval.results.early_stop import EarlyStop
 from tests.results.runs import (
     RMSE,
@@ -59,7 +59,7 @@ def test_it_stops_at_the_first_round_that_the_confidence_sequence_settles(base):
     order = run.plan._order.of([("quiz", "quiz")])
     losses = np.array([first(3000)(name) - answer(name) for name in order], dtype=float)
     ends = np.cumsum([len(keys) for keys in run.rounds])
-    sides = [Draws(losses[:end], 4000, -1, 1).side_of(80, 0.05) for end in ends]
+    sides = [uniform_draws(losses[:end], 4000, -1, 1).side_of(80, 0.05) for end in ends]
     assert sides == [0] * (len(ends) - 1) + [-1]
 
 
