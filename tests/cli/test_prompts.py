@@ -63,3 +63,9 @@ def test_mathfish_s_are_task_files_that_run(project):
 def test_mistakes_are_usage_errors(project, capsys, arguments, message):
     assert main(["prompts", "--data=fixtures", *arguments]) == 4
     assert message in capsys.readouterr().err
+
+
+def test_a_misspelt_key_is_refused_as_pytest_refuses_it(project):
+    project.configure("sedd = 3")
+    status, text = project.edueval("prompts", "mmlu", "--data=fixtures")
+    assert (status, "Did you mean 'seed'?" in text) == (4, True)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from tests.support.project import MMLU, NUMBERS, REPLAY, SAMPLE, Ran, wait_until
+from tests.support.project import MMLU, NUMBERS, REPLAY, SAMPLE, Ran, read_lines, wait_until
 
 GATE = "--edueval-gate=numbers.accuracy >= 0.5"
 SERVER = """
@@ -168,3 +168,19 @@ def test_gpus_are_never_shared_by_accident(project, monkeypatch, tiny_checkpoint
     ran = project.run("test_numbers.py", f"--edueval-model={tiny_checkpoint}", *options)
     assert ran.status == 4
     assert message in ran.text
+
+
+def test_a_frozen_worker_is_replaced_and_its_items_go_to_another(project):
+    body = """
+        if n == 3 and not os.path.exists("frozen"):
+            open("frozen", "w").close()
+            os.kill(os.getpid(), 19)  # SIGSTOP
+        return str(n)
+    """
+    project.script(body, concurrency=1)
+    process, folder = project.start("test_numbers.py", "-n2", "--edueval-timeout=5")
+    try:
+        assert process.wait(90) == 0
+    finally:
+        process.kill()
+    assert len(read_lines(folder / "items.jsonl")) == 10

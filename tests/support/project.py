@@ -37,6 +37,8 @@ class Numbers(Benchmark):
 def test_numbers(item, attempt):
     assert attempt.answer == item.target
 """
+FORTY_PERCENT = "return str(n) if n < 4 else 'no'"
+GATE = "--edueval-gate=numbers.accuracy >= 0.8"
 _ENGINE = """
 import asyncio, os, time
 import pytest
@@ -65,6 +67,13 @@ class Scripted(Engine):
 def edueval_engine():
     return Scripted()
 """
+
+
+def suite_with(body, *fixtures):
+    """`NUMBERS`, with this body for its test, which also takes these fixtures."""
+    head = NUMBERS.partition("def test_numbers")[0]
+    body = textwrap.indent(textwrap.dedent(body), " " * 4)
+    return f"{head}def test_numbers({', '.join(['item', 'attempt', *fixtures])}):\n{body}\n"
 
 
 def read_lines(path, *, whole_only=False):

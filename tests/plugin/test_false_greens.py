@@ -1,0 +1,152 @@
+"""A model that gets 40% right, under a gate of 80%, in the hands of a hurried team."""
+
+import pytest
+
+from tests.support.project import FORTY_PERCENT, GATE, MMLU, NUMBERS, REPLAY, SAMPLE, suite_with
+
+CONFIGURED = 'gates = ["numbers.accuracy >= 0.8"]'
+
+
+def accuracy(ran):
+    return ran.scores["numbers"]["accuracy"]["value"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "with check:\n    assert attempt.answer == item.target",
+        "check.equal(attempt.answer, item.target)",
+    ],
+)
+def test_a_soft_assertion_makes_an_item_wrong(project, body):
+    project.script(FORTY_PERCENT, suite=suite_with(body, "check"))
+    ran = project.run("test_numbers.py", GATE, "-p", "pytest_check.plugin")
+    assert (ran.status, accuracy(ran)) == (1, 0.4)
+
+
+@pytest.mark.parametrize("retry", ["--lf", "--sw"])
+def test_a_failed_gate_is_remembered_like_a_failed_test(project, retry):
+    flaky = "\ndef test_flaky():\n    assert os.path.exists('fixed')\n"
+    project.script(FORTY_PERCENT, suite=f"import os\n{NUMBERS}{flaky}")
+    project.configure(CONFIGURED)
+    assert project.run("test_numbers.py", *([retry] if retry == "--sw" else [])).status != 0
+    project.write("fixed", "")
+    for _ in range(2):
+        assert project.run("test_numbers.py", retry).status == 1
+    project.script(suite=f"import os\n{NUMBERS}{flaky}")
+    assert project.run("test_numbers.py").status == 0
+    assert project.run("test_numbers.py", retry).status == 0
+
+
+def test_no_gate_passes_where_python_strips_assertions(project, monkeypatch):
+    project.write("checks.py", "def same(a, b):\n    assert a == b\n")
+    body = "import checks\nassert attempt.answer\nchecks.same(attempt.answer, item.target)"
+    project.script(FORTY_PERCENT, suite=suite_with(body))
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
+    ran = project.run("test_numbers.py", GATE, process=True)
+    assert ran.status != 0
+    assert "PYTHONOPTIMIZE" in ran.text
+
+
+@pytest.mark.parametrize("table", ["edueval", "tools.edueval", "tool.EduEval", "tool.edu-eval"])
+def test_a_misspelt_table_is_a_usage_error(project, table):
+    project.script(FORTY_PERCENT)
+    project.write("pyproject.toml", f"[{table}]\n{CONFIGURED}")
+    ran = project.run("test_numbers.py")
+    assert (ran.status, "[tool.edueval]" in ran.text) == (4, True)
+
+
+def test_only_a_real_benchmark_of_the_project_excuses_a_gate(project):
+    project.script()
+    project.write("train.py", 'def evaluate():\n    wandb.init(name="gsm8k")\n')
+    project.configure('gates = ["gsm8k.accuracy >= 0.99"]')
+    assert project.run(MMLU, SAMPLE, REPLAY).status == 4
+    project.configure(CONFIGURED)
+    project.write("conftest.py", "")
+    ran = project.run(MMLU, SAMPLE, REPLAY)
+    assert (ran.status, ran.verdicts) == (0, ["skipped"])
+
+
+@pytest.mark.parametrize("complete", [True, False])
+def test_new_weights_under_an_old_name_do_not_pass_on_old_answers(project, complete):
+    project.script("assert n != 9\nreturn str(n)", service="server")
+    strict = ["--edueval-require-complete"] if complete else []
+    assert project.run("test_numbers.py", GATE, *strict).status == 1
+    project.script("return str(n) if n > 5 else 'no'", service="server")
+    ran = project.run("test_numbers.py", GATE, *strict)
+    if complete:
+        assert (ran.status, accuracy(ran)) == (1, 0.4)
+    else:
+        assert "old answers" in ran.results["gates"][0]["reason"]
+
+
+def test_shards_that_were_to_be_replaced_are_not_merged(project):
+    def jobs():
+        for n in (1, 2):
+            project.run("test_numbers.py", GATE, f"--edueval-shard={n}/2", f"--edueval-out=s/{n}")
+        return project.edueval("merge", "s/1", "s/2", "--out=run")[0]
+
+    project.script(fingerprint="first")
+    assert jobs() == 0
+    project.script(FORTY_PERCENT, fingerprint="second")
+    assert jobs() != 0
+
+
+@pytest.mark.parametrize("mistake", ["--edueval-gate=numbrs.accuracy >= 1", "--edueval-limit=x"])
+def test_a_refused_run_leaves_no_green_page(project, mistake):
+    project.script()
+    assert project.run("test_numbers.py", GATE, "--edueval-html=page.html").status == 0
+    assert project.run("test_numbers.py", GATE, "--edueval-html=page.html", mistake).status == 4
+    page = (project.path / "page.html").read_text()
+    assert "refused" in page
+    assert "numbers.accuracy &gt;= 0.8" not in page
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_the_gate_of_a_skipped_suite_is_reported(project, workers):
+    project.script(suite=f"import pytest\npytest.importorskip('no_such_module')\n{NUMBERS}")
+    project.write("test_unit.py", "def test_unit():\n    assert 1\n")
+    project.configure(CONFIGURED)
+    ran = project.run("test_numbers.py", "test_unit.py", "-n", workers)
+    assert (ran.status, ran.verdicts) == (0, ["skipped"])
+    assert "gate skipped: numbers.accuracy >= 0.8" in ran.text
+
+
+def test_no_answer_does_not_equal_a_target_of_none(project):
+    project.script("return ''", suite=NUMBERS.replace("target=str(n)", "target=None"))
+    ran = project.run("test_numbers.py", GATE)
+    assert (ran.status, set(ran.outcomes.values())) == (1, {"no_answer"})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if attempt.answer != item.target:\n    pytest.skip('odd')\nassert attempt.answer",
+        "try:\n    assert attempt.answer == item.target\nexcept AssertionError:\n    pass",
+        "assert (attempt.answer == each for each in [item.target])",
+        "attempt.answer == item.target\nassert attempt.answer",
+    ],
+)
+def test_a_test_that_cannot_say_wrong_passes_no_gate(project, body):
+    project.script(FORTY_PERCENT, suite=suite_with(body))
+    assert project.run("test_numbers.py", GATE).status != 0
+
+
+def test_a_test_that_never_meets_the_model_passes_no_gate(project):
+    project.script(
+        suite=NUMBERS.replace("item, attempt", "item").replace("attempt.answer", "item.question")
+    )
+    ran = project.run("test_numbers.py", GATE)
+    assert (ran.status, "neither the model's attempt nor its engine" in ran.text) == (1, True)
+
+
+def test_runxfail_cannot_turn_wrong_answers_right(project):
+    body = "if attempt.answer != item.target:\n    pytest.xfail('wrong')"
+    project.script(FORTY_PERCENT, suite=suite_with(body))
+    assert project.run("test_numbers.py", GATE, "--runxfail").status != 0
+
+
+def test_pytest_exit_cannot_end_a_gated_run_with_success(project):
+    body = "if item.id == '4':\n    pytest.exit('enough', returncode=0)\nassert attempt.answer"
+    project.script(suite=suite_with(body))
+    assert project.run("test_numbers.py", GATE).status != 0
