@@ -1,11 +1,12 @@
 """What a line of `items.jsonl` must look like, and how to say that a saved file does not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import FiniteFloat, Strict, StrictInt, ValidationError
 
 from pytest_edueval.core.records import Outcome
+from pytest_edueval.results.lines import SectionLine
 
 _Number = Annotated[FiniteFloat, Strict()]
 
@@ -32,6 +33,10 @@ class LineShape:
     outcome: Outcome
     answer: Any
     scores: dict[str, _Number]
+    stats: dict[str, Any] = field(default_factory=dict)
+    sections: tuple[SectionLine, ...] = ()
+    distributions: str | None = None
+    options: tuple[Any, ...] = ()
     facets: tuple[str, ...] = ()
     cluster: str | None = None
     digest: str | None = None

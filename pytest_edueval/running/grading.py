@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from pytest_edueval.core.items import Attempt
 from pytest_edueval.core.records import Outcome
 from pytest_edueval.core.requests import Reply
 from pytest_edueval.core.solving import Unjudged
-from pytest_edueval.results.lines import item_line
+from pytest_edueval.results.lines import SectionLine, item_line
 from pytest_edueval.results.recording import check_recorded
 from pytest_edueval.running.answering import Answerer
 from pytest_edueval.running.item_results import Doubt, ItemResult
@@ -39,6 +39,7 @@ class Grading:
         self._judged: Attempt | None = None
         self._scores: dict[str, float] = {}
         self._stats: dict[str, Any] = {}
+        self._sections: Sequence[SectionLine] = ()
         self._skip_reason = ""
         self.error: str | None = None
         self._complete = self._ran = self._failed = self._skipped = False
@@ -83,6 +84,7 @@ class Grading:
             recorded = check_recorded(name, value, metrics)
             self._scores.update(recorded.scores)
             self._stats.update(recorded.stats)
+            self._sections = recorded.sections or self._sections
 
     def ran(self) -> None:
         """The test's body has ended."""
@@ -147,6 +149,7 @@ class Grading:
                 self.scores,
                 self.error,
                 stats=None if self.error else self._stats,
+                sections=() if self.error else self._sections,
                 message=self.message,
             )
         reason = "" if line else self._skip_reason[:_LONGEST_MESSAGE]

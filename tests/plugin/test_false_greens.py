@@ -136,7 +136,7 @@ def test_a_test_that_never_meets_the_model_passes_no_gate(project):
     project.script(
         suite=NUMBERS.replace("item, attempt", "item").replace("attempt.answer", "item.question")
     )
-    ran = project.run("test_numbers.py", GATE)
+    ran = project.run("test_numbers.py", GATE, "--edueval-model=python:os.path:basename")
     assert (ran.status, "neither the model's attempt nor its engine" in ran.text) == (1, True)
 
 

@@ -16,7 +16,7 @@ def test_an_item_that_a_rerun_recovers_has_one_count_and_one_line(project, worke
     project.script(body)
     ran = project.run("test_numbers.py", "-p", "pytest_rerunfailures", "--reruns=2", "-n", workers)
     assert (ran.status, len(ran.lines), ran.scores["numbers"]["errors"]) == (0, 10, 0)
-    assert "4 right, 6 wrong" in ran.text
+    assert all(count in ran.text.splitlines()[-1] for count in ("4 right", "6 wrong", "2 rerun"))
     assert len(project.asked) == 12, "a wrong answer is not asked again"
 
 
