@@ -105,7 +105,7 @@ def test_a_baseline_without_logprobs_is_drawn_from_uniformly(tmp_path, gate):
 
 
 def test_several_gates_share_most_of_their_items(base):
-    gates = [DROP, "quiz.accuracy ratio >= 0.97", "quiz.accuracy >= 0.55", "quiz.no_answer <= 0.1"]
+    gates = [DROP, "quiz.accuracy ratio >= 0.97", "quiz.accuracy >= 0.4", "quiz.no_answer <= 0.1"]
     together = stopping(QUIZ, *gates, baseline=base)
     results = finish(together, choosing(NEAR))
     alone = stopping(QUIZ, DROP, baseline=base, risk=0.05 / len(gates))
