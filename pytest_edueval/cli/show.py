@@ -12,6 +12,7 @@ from pathlib import Path
 from pytest_edueval.benchmarks._questions.benchmark import Questions
 from pytest_edueval.core.benchmark import configure, load_items, outline_of
 from pytest_edueval.core.errors import DataError, DataWarning, UsageError, some, unknown
+from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.items import Item
 from pytest_edueval.core.messages import Message, Prompt
 from pytest_edueval.data.questions import Column
@@ -86,11 +87,17 @@ def _configured(file: Path, assignments: list[str] | None) -> Questions:
 def _print_columns(uses: Mapping[Column, str], items: Sequence[Item]) -> None:
     rows = []
     for column, use in uses.items():
-        values = (answer_text(item.row.get(str(column))) for item in items)
+        values = (_cell_text(item.row.get(str(column))) for item in items)
         first = one_line(next(filter(None, values), "")[: 10 * _SAMPLE_WIDTH], _SAMPLE_WIDTH)
         rows.append([Cell(str(column)), Cell(use), Cell(first)])
     grid = Grid(["column", "taken as", "first value"], rows, frozenset({0, 1, 2}))
     print(terminal_table(grid.without_empty_columns(), screen_width()).plain, end="\n\n")
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, list | dict):
+        return answer_text(plain(value))
+    return "" if value is None else str(value)
 
 
 def _marked(item: Item) -> str:

@@ -361,6 +361,19 @@ def test_tool_calls_are_compared_with_those_that_the_row_expects(project):
     assert (refused.status, "cannot call tools" in refused.text) == (4, True)
 
 
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"answer": CALL | {"name": "wether"}}, "none of the row's tools. Did you mean 'weather'"),
+        ({"answer": {"name": "weather", "args": {}}}, "a call is not of the form"),
+        ({"answer": "Cold", "context": {"bytes": b"PNG", "path": "a.png"}}, "is bytes, not text"),
+    ],
+)
+def test_a_row_that_no_reply_could_satisfy_is_refused(row, message):
+    with pytest.raises(UsageError, match=message):
+        items_of(questions([{"question": "?", "tools": [WEATHER]} | row]))
+
+
 def test_a_file_still_pairs_with_the_baseline_that_the_first_release_made(project):
     """That release read the file with no setting, and was given the same replies."""
     files = ROOT / "tests/data/question_files"

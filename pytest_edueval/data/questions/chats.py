@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Literal, TypedDict
 from unicodedata import normalize
 
+from pytest_edueval.core.errors import suggest
 from pytest_edueval.core.messages import Message, ToolCall
 from pytest_edueval.data.questions.rows import Cell, Row, as_value, is_empty
 from pytest_edueval.data.questions.source import Source
@@ -18,6 +19,7 @@ _ROLES: dict[str, Literal["system", "user", "assistant", "tool"]] = {
     "tool": "tool",
 }
 _MESSAGE_KEYS = {"role", "content", "tool_calls", "tool_call_id"}
+_NOT_A_CALL = 'a call is not of the form {"name": ..., "arguments": {...}}. Write it so.'
 
 
 class Call(TypedDict):
@@ -72,10 +74,18 @@ def read_calls(source: Source, row: Row) -> tuple[Call, ...]:
     if isinstance(cell, str) and is_empty(row.fields.get("tools")):
         return ()  # the reply itself may be meant to be this JSON
     functions = [entry.get("function", entry) for entry in _objects(cell)]
-    is_call = (_has_name(each) and each.keys() <= {"name", "arguments"} for each in functions)
-    if not all(is_call):
+    if not all(map(_has_name, functions)):
         return ()
-    calls = (_call(source, row.place, each) for each in functions)
+    offered = [tool["function"]["name"] for tool in read_tools(source, row)]
+    if any(each.keys() - {"name", "arguments"} for each in functions):
+        if offered:
+            raise source.error(row.place, _NOT_A_CALL)
+        return ()
+    calls = [_call(source, row.place, each) for each in functions]
+    for call in calls:
+        if offered and call.name not in offered:
+            problem = f"the answer calls {call.name!r}, which is none of the row's tools."
+            raise source.error(row.place, f"{problem} {suggest(call.name, offered)}")
     return tuple(Call(name=call.name, arguments=dict(call.arguments)) for call in calls)
 
 
@@ -139,8 +149,6 @@ def _content(source: Source, place: str, content: Any) -> str:
 def _call(source: Source, place: str, function: Any, id_: str = "") -> ToolCall:
     arguments = _objects(function.get("arguments") or {}) if _has_name(function) else []
     if len(arguments) != 1:
-        raise source.error(
-            place, 'a call is not of the form {"name": ..., "arguments": {...}}. Write it so.'
-        )
+        raise source.error(place, _NOT_A_CALL)
     composed = normalize("NFC", json.dumps(arguments[0], ensure_ascii=False))  # as a model writes é
     return ToolCall(function["name"], json.loads(composed), id=id_)

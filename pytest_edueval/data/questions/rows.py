@@ -3,7 +3,7 @@
 import json
 import math
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,12 +96,19 @@ def as_cell(value: Any) -> Cell:
         return None if isinstance(value, float) and math.isnan(value) else Number(value)
     if isinstance(value, Mapping):
         # Arrow gives each object the keys of all others in its column, with nulls.
-        return {str(key): as_cell(each) for key, each in value.items() if each is not None}
+        cells = {str(key): as_cell(each) for key, each in value.items() if each is not None}
+        return _first_broken(cells.values()) or cells
     if isinstance(value, list | tuple):
-        return [as_cell(each) for each in value]
+        entries = [as_cell(each) for each in value]
+        return _first_broken(entries) or entries
     if isinstance(value, bytes) or type(value).__str__ is object.__str__:
         return Broken(f"is {type(value).__name__}, not text. Make it text.")
     return str(value)
+
+
+def _first_broken(cells: Iterable[Cell]) -> Broken | None:
+    """An image is an object with bytes in it, and must not be shown as the rest of that object."""
+    return next((cell for cell in cells if isinstance(cell, Broken)), None)
 
 
 def as_value(cell: Cell) -> Any:
