@@ -97,7 +97,7 @@ def _objects(cell: Cell) -> list[dict[str, Any]]:
     elif isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
             value = json.loads(cell)
-    entries = value if isinstance(value, list) else [value]
+    entries: list[Any] = value if isinstance(value, list) else [value]
     return entries if all(isinstance(entry, dict) for entry in entries) else []
 
 

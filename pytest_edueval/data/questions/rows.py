@@ -101,7 +101,7 @@ def as_cell(value: Any) -> Cell:
     if isinstance(value, list | tuple):
         entries = [as_cell(each) for each in value]
         return _first_broken(entries) or entries
-    if isinstance(value, bytes) or type(value).__str__ is object.__str__:
+    if isinstance(value, bytes) or " at 0x" in str(value):  # an object that has no text of its own
         return Broken(f"is {type(value).__name__}, not text. Make it text.")
     return str(value)
 
