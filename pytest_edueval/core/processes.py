@@ -30,6 +30,15 @@ def holds_memory(process: psutil.Process) -> bool:
         return False
 
 
+def with_descendants(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
+    """These processes, and all that they have started."""
+    found = set(processes)
+    for process in list(found):
+        with suppress(psutil.Error):
+            found.update(process.children(recursive=True))
+    return found
+
+
 def group_members(group: int) -> list[psutil.Process]:
     """The processes of a process group."""
     members = []

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_edueval.core.errors import DataError, SaveError
-from pytest_edueval.engines.vllm.lifeline import Lifeline
+from pytest_edueval.core.lifeline import Lifeline
 from pytest_edueval.report.overview import about_of
 from pytest_edueval.report.publishing import STEP_SUMMARY
 from pytest_edueval.report.text import one_line

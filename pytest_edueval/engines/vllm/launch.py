@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from pytest_edueval.engines.vllm.lifeline import Lifeline
+from pytest_edueval.core.lifeline import Lifeline
 
 if TYPE_CHECKING:
     from pytest_edueval.engines.vllm.backend import VllmBackend

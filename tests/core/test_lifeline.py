@@ -4,12 +4,12 @@ import sys
 import psutil
 import pytest
 
-from pytest_edueval.engines.vllm.lifeline import Lifeline
+from pytest_edueval.core.lifeline import Lifeline
 from tests.support.project import ROOT, wait_until
 
 OWNER = """
 import subprocess, sys
-from pytest_edueval.engines.vllm.lifeline import Lifeline
+from pytest_edueval.core.lifeline import Lifeline
 
 family = subprocess.Popen(["sh", "-c", "sleep 600 & echo $!; wait"], stdout=subprocess.PIPE)
 grandchild = int(family.stdout.readline())
@@ -30,7 +30,7 @@ print(flush=True)
 time.sleep(600)
 """
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="vLLM does not run on Windows")
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs sh, and zombies")
 
 
 def has_ended(pid):

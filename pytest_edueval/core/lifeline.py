@@ -1,22 +1,24 @@
 """Ends processes when their owner does, however it ends.
 
-vLLM's engine process outlives a parent that is killed, and keeps its GPU. So a small process, this
-module as a script, reads process ids from a pipe, and kills them all when the pipe closes.
+A child outlives a parent that is killed, and keeps its GPU. So a small process, this module as a
+script, reads process ids from a pipe, and kills them all when the pipe closes.
 """
 
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 
 import psutil
 
-from pytest_edueval.core.processes import kill_and_wait
+from pytest_edueval.core.processes import kill_and_wait, with_descendants
 
 
 class Lifeline:
-    """A watching process. A `Launch` makes one, calls `hold` while vLLM starts, and last `cut`."""
+    """A watching process. Whoever starts processes makes one, calls `hold` for each, and last `cut`.
+
+    The `vllm` engine has one for vLLM's processes, and a sweep one for each checkpoint's.
+    """
 
     def __init__(self) -> None:
         self._held: set[int] = set()
@@ -34,7 +36,7 @@ class Lifeline:
         """Tie a process, and all that it has started so far, to this one."""
         assert self._watcher.stdin
         with suppress(psutil.Error, BrokenPipeError):
-            for process in _families([psutil.Process(pid)]):
+            for process in with_descendants([psutil.Process(pid)]):
                 if process.pid not in self._held:
                     self._held.add(process.pid)
                     self._watcher.stdin.write(b"%d\n" % process.pid)
@@ -45,14 +47,6 @@ class Lifeline:
         self._watcher.communicate(b"cut\n")
 
 
-def _families(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
-    found = set(processes)
-    for process in list(found):
-        with suppress(psutil.Error):
-            found.update(process.children(recursive=True))
-    return found
-
-
 def _watch() -> None:
     held = []  # a Process knows its start time, so a reused id is never killed
     for line in iter(sys.stdin.readline, "cut\n"):
@@ -60,7 +54,7 @@ def _watch() -> None:
             break
         with suppress(psutil.Error):
             held.append(psutil.Process(int(line)))
-    kill_and_wait(_families(held))
+    kill_and_wait(with_descendants(held))
 
 
 if __name__ == "__main__":
