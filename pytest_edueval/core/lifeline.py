@@ -15,7 +15,7 @@ from pytest_edueval.core.processes import kill_and_wait, with_descendants
 
 
 class Lifeline:
-    """A watching process. Whoever starts processes makes one, calls `hold` for each, and last `cut`.
+    """A watching process. Its owner calls `hold` for each process that it starts, and last `cut`.
 
     The `vllm` engine has one for vLLM's processes, and a sweep one for each checkpoint's.
     """
