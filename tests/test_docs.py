@@ -1,8 +1,9 @@
 """The manual's examples run, and its reference names everything that the code has.
 
 On a page, a block that starts with a file's name is written to that file, and the commands of
-`console` blocks run in order, in a project that `edueval init` could have made. Those of `sh`
-blocks need a real model, so they are run without it, as far as collecting their items.
+`console` blocks run in order, in a project that `edueval init` could have made. The lines after a
+command must be among what it prints, in that order. The commands of `sh` blocks need a large model,
+so they are run without it, as far as collecting their items.
 """
 
 import argparse
@@ -25,12 +26,14 @@ from pytest_edueval.engines.huggingface.settings import HfSettings
 from pytest_edueval.engines.vllm.settings import VllmSettings
 from pytest_edueval.formats import formats_with
 from pytest_edueval.running.options import OPTIONS
-from tests.support.project import MMLU, REPLAY, ROOT, SAMPLE
+from tests.support.printed import first_missing_line
+from tests.support.project import MMLU, REPLAY, ROOT, SAMPLE, SMOLLM
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
+OTHER_PAGES = [ROOT / "CONTRIBUTING.md", ROOT / "measurements/README.md"]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-FILE_NAME = re.compile(r"# ([\w/.-]+\.(?:py|toml|jsonl))\n")
+FILE_NAME = re.compile(r"# ([\w/.-]+\.(?:py|toml|jsonl|yaml))\n")
 
 
 def name_of(page):
@@ -39,6 +42,13 @@ def name_of(page):
 
 def is_named(word):
     return re.search(rf"[`. ]{word}[`= \n]", MANUAL)
+
+
+def skip_unless_downloadable(model):
+    try:
+        pytest_edueval.hf(model).check()
+    except pytest_edueval.UsageError as error:
+        pytest.skip(str(error))
 
 
 def run_line(project, line):
@@ -57,13 +67,26 @@ def run_line(project, line):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if "```console" in p.read_text()], ids=name_of)
 def test_the_examples_run(project, page):
+    if re.search(f"(?m)^\\$ .*{SMOLLM}", page.read_text()):
+        skip_unless_downloadable(SMOLLM)
     for language, text in BLOCK.findall(page.read_text()):
         if named := FILE_NAME.match(text):
             project.write(named[1], text)
         elif language == "console":
-            for line in re.findall(r"(?m)^\$ (.*)", text.replace("\\\n", "")):
+            for example in re.split(r"(?m)^\$ ", text.replace("\\\n", ""))[1:]:
+                line, _, shown = example.partition("\n")
                 status, output = run_line(project, line)
                 assert status == int(line.endswith("# fails")), f"{line}\n{output}"
+                missing = first_missing_line(shown, output)
+                assert missing is None, f"{line}\ndid not print\n{missing}\nin\n{output}"
+
+
+def test_shown_output_is_compared_by_words_and_order():
+    printed = "==== title ====\nkl  0.0312\ngate failed\n1 failed in 2.51s"
+    assert first_missing_line("= title =\nkl 0.0313\n...\n1 failed in 0.20s", printed) is None
+    assert first_missing_line("kl 0.0315", printed) == "kl 0.0315"
+    assert first_missing_line("gate failed\nkl 0.0312", printed) == "kl 0.0312"
+    assert first_missing_line("2 failed in 2.51s", printed) == "2 failed in 2.51s"
 
 
 def commands_for_real_models():
@@ -94,11 +117,18 @@ def test_the_training_loop_examples_run(project, page):
     assert names["result"].passed
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", page.read_text()))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, *OTHER_PAGES], ids=name_of)
 def test_links_lead_somewhere_and_options_exist(page):
     text = page.read_text()
-    for link in re.findall(r"\]\((?!https?:)([^)#\s]+)", BLOCK.sub("", text)):
-        assert (page.parent / link).exists(), link
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)]*)\)", BLOCK.sub("", text)):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors_of(target), f"{file}#{anchor}"
     flags = {option.flag for option in OPTIONS.values()} | {"config"}
     assert set(re.findall(r"--edueval-([a-z-]*[a-z])", text)) <= flags
 
@@ -153,5 +183,5 @@ def test_the_manual_has_every_setting_metric_format_and_page():
         *formats_with("export"),
     }
     assert sorted(name for name in names if not is_named(name)) == []
-    index = (ROOT / "README.md").read_text() + (ROOT / "docs/README.md").read_text()
-    assert [page.name for page in PAGES if page.name not in index] == []
+    index = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if page.name not in index] == []
