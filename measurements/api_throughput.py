@@ -96,6 +96,9 @@ async def trial(args: argparse.Namespace, source: Path, folder: Path) -> Rates:
             "OPENAI_API_KEY": "",
             "NO_PROXY": "127.0.0.1",
             "PYTHONPATH": str(source),
+            # Plugins that are installed only for our own tests would cost more than the requests.
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_PLUGINS": "pytest_edueval.plugin.entry,xdist.plugin",
         }
         cost = await asyncio.to_thread(measure, command, folder, environment)
     assert server.served == args.items, f"{server.served} requests for {args.items} items"

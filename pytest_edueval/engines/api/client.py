@@ -17,6 +17,7 @@ from urllib.parse import urlencode, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from pytest_edueval.core.errors import explain
+from pytest_edueval.core.garbage import heavy_import
 from pytest_edueval.engines.api.credentials import Access, Vendor
 from pytest_edueval.engines.api.failures import Failure, Json, read_response
 
@@ -102,11 +103,12 @@ class Client:
 
     def _ask_sdk(self) -> tuple[dict[str, str], Any]:
         """The headers that the SDK makes of the key and its variables, and whom it trusts."""
-        import aiohttp  # noqa: F401
-        import httpx2
+        with heavy_import(self._vendor.sdk):
+            import aiohttp  # noqa: F401
+            import httpx2
 
+            make_client = getattr(import_module(self._vendor.sdk), self._vendor.client)
         certificates = httpx2.create_ssl_context()
-        make_client = getattr(import_module(self._vendor.sdk), self._vendor.client)
         with make_client(
             api_key=self._access.key or _NO_KEY,
             base_url=self._access.url,

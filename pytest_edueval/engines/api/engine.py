@@ -137,9 +137,11 @@ class ApiEngine(Engine):
 
     async def generate(self, request: GenerateRequest) -> Reply:
         prompt = as_chat(request.prompt) if request.tools else self._as_sent(request.prompt)
+        if prompt is not request.prompt:
+            request = replace(request, prompt=prompt)
         with self._counting_refusals():
             try:
-                return await self._reply(replace(request, prompt=prompt))
+                return await self._reply(request)
             except Refused as refused:
                 if not (refused.failure.filtered and self._settings.refusals == "no_answer"):
                     raise
@@ -200,13 +202,15 @@ class ApiEngine(Engine):
     async def _complete_with(
         self, request: GenerateRequest, fitted: Fitted, stop: tuple[str, ...]
     ) -> Completion:
-        sampling = replace(request.sampling, max_tokens=fitted.max_tokens, stop=stop)
+        if (fitted.max_tokens, stop) != (request.sampling.max_tokens, request.sampling.stop):
+            sampling = replace(request.sampling, max_tokens=fitted.max_tokens, stop=stop)
+            request = replace(request, sampling=sampling)
         try:
-            return await self._complete(replace(request, sampling=sampling), fitted)
+            return await self._complete(request, fitted)
         except Refused as refused:
             if not refused.failure.out_of_tokens:
                 raise
-            return Completion(out_of_tokens=True, output_tokens=sampling.max_tokens)
+            return Completion(out_of_tokens=True, output_tokens=fitted.max_tokens)
 
     @contextmanager
     def _counting_refusals(self) -> Iterator[None]:

@@ -93,5 +93,5 @@ def starts_reasoning(token: str) -> bool:
 
 
 def _closes_unopened(text: str) -> bool:
-    closed = [(markers, text.partition(markers.closes)) for markers in MARKERS]
-    return any(found and markers.opens not in before for markers, (before, found, _) in closed)
+    closed = [markers for markers in MARKERS if markers.closes in text]
+    return any(markers.opens not in text.partition(markers.closes)[0] for markers in closed)

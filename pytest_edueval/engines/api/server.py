@@ -79,6 +79,8 @@ class Server:
 
     async def wait_until_ready(self) -> None:
         """Call this before composing a request, which then knows how the first one fared."""
+        if self._contact.is_set():
+            return
         is_first = self._opening is None
         if self._opening is None:
             self._opening = asyncio.ensure_future(self._client.open())

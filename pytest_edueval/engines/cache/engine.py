@@ -1,6 +1,7 @@
 """An engine that asks another only what it has not been asked before."""
 
 import asyncio
+import time
 from typing import Any
 
 from pytest_edueval.core.engine import Engine
@@ -9,6 +10,10 @@ from pytest_edueval.core.requests import Answer, Origin, Request
 from pytest_edueval.engines.cache.entries import decode, encode, key_of
 from pytest_edueval.engines.cache.store import Store
 from pytest_edueval.engines.wrapper import Wrapper
+
+# A server's answers trickle in, and a commit waits for the disk. So after one, the next waits
+# this many times as long as it took, and at most this many seconds.
+_COMMIT_SPACING, _LONGEST_SPACING = 4, 0.05
 
 
 class Cached(Wrapper):
@@ -24,6 +29,7 @@ class Cached(Wrapper):
         self._asked: set[bytes] = set()
         self._open: dict[bytes, asyncio.Future[Any]] = {}
         self._unsaved: dict[bytes, str] = {}
+        self._next_commit = 0.0
 
     def take_hits(self) -> int:
         """How many answers of earlier runs have been used since the last call."""
@@ -76,8 +82,9 @@ class Cached(Wrapper):
             if self._lasts(request, answer):
                 self._unsaved[key] = encode(request, answer)
             # Answers that arrive together share one commit, and none is used before it is saved.
-            await asyncio.sleep(0)
-            self._save()
+            await asyncio.sleep(self._next_commit - time.monotonic())
+            if key in self._unsaved:
+                self._save()
             return answer
         finally:
             del self._open[key]
@@ -95,5 +102,10 @@ class Cached(Wrapper):
 
     def _save(self) -> None:
         unsaved, self._unsaved = self._unsaved, {}
-        if unsaved:
-            self.store.put(unsaved)
+        if not unsaved:
+            return
+        start = time.monotonic()
+        self.store.put(unsaved)
+        if self._served:
+            end = time.monotonic()
+            self._next_commit = end + min(_COMMIT_SPACING * (end - start), _LONGEST_SPACING)
