@@ -25,6 +25,7 @@ def short_delays(monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def sdks():
     """pytester forgets the modules that a run imports, and these take a second each time."""
+    import aiohttp  # noqa: F401
     import anthropic  # noqa: F401
     import httpcore2  # noqa: F401
     import openai  # noqa: F401

@@ -4,9 +4,10 @@ import sys
 import pytest
 
 from pytest_edueval import FewShot, Model, PromptTooLong, UsageError
+from pytest_edueval.cli.main import main
 from pytest_edueval.core import background
-from tests.support.project import ROOT
-from tests.support.servers import echo, error
+from tests.support.project import NUMBERS, ROOT
+from tests.support.servers import completion, echo, error
 
 
 def test_only_named_weights_have_a_fingerprint(connect, kind):
@@ -87,3 +88,44 @@ def test_a_tokenizer_and_a_length_give_the_room_and_cap_the_budget(
 def test_a_length_without_a_tokenizer_is_refused(connect):
     with pytest.raises(UsageError, match="Give both"):
         connect(context_length=64)
+
+
+def test_a_text_that_may_lose_its_start_is_sent_as_its_last_tokens(
+    server, connect, tiny_checkpoint
+):
+    server.respond = lambda asked: completion(asked, "ok")
+    engine = connect(tokenizer=str(tiny_checkpoint), context_length=64)
+    assert engine.ask("x" * 100, max_tokens=4, truncate=True).truncated
+    assert (len(server.asked[0].prompt), server.asked[0].body["max_tokens"]) == (60, 4)
+
+
+def test_a_server_that_reads_only_a_part_of_the_prompt_gets_a_note(
+    server, connect, tiny_checkpoint
+):
+    server.respond = lambda asked: completion(asked, "ok", tokens=(200, 1))
+    engine = connect(tokenizer=str(tiny_checkpoint), context_length=1000)
+    assert engine.ask("x" * 210).notes == ()
+    assert "as Ollama does" in engine.ask("x" * 400).notes[0]
+
+
+def test_a_reply_that_may_outlast_the_timeout_gets_a_note(connect):
+    hasty, patient = connect(), connect(timeout=3600)
+    for engine in (hasty, patient):
+        engine.ask("Q", max_tokens=64_000)
+    assert (len(hasty.run_notes()), len(patient.run_notes())) == (1, 0)
+
+
+def test_shards_that_were_asked_with_another_effort_do_not_merge(project, server, capsys):
+    project.write("test_numbers.py", NUMBERS)
+    shards = [
+        project.run(
+            "test_numbers.py",
+            f"--edueval-shard={number}/2",
+            *server.options(endpoint="chat", reasoning_effort=effort),
+        )
+        for number, effort in [(1, "high"), (2, "low"), (2, "high")]
+    ]
+    high, low, same = (str(shard.folder) for shard in shards)
+    assert main(["merge", high, low, "--out", "mixed"]) == pytest.ExitCode.USAGE_ERROR
+    assert "differ in their model" in capsys.readouterr().err
+    assert main(["merge", high, same, "--out", "whole"]) == 0

@@ -3,9 +3,10 @@ import re
 
 import pytest
 
-from pytest_edueval import EngineError, FatalEngineError, Message
+from pytest_edueval import EngineError, FatalEngineError, Message, Model
+from pytest_edueval.core import background
 from tests.support.project import MMLU, SAMPLE
-from tests.support.servers import completion, error
+from tests.support.servers import completion, error, make_engine
 
 TOP = {" B": -0.5, " A": -1.5, "\n": -3.0}
 
@@ -102,3 +103,61 @@ def test_a_server_that_refuses_the_request_says_which_protocol_to_use(server, co
     server.respond = lambda asked: error(400, "logprobs is not supported")
     with pytest.raises(FatalEngineError, match="protocol=chat"):
         connect().choose("Pick:", [" A", " B"])
+
+
+@pytest.mark.parametrize("first", ["<think>", "<|channel|>"])
+def test_options_are_not_read_where_reasoning_starts(server, connect, first):
+    server.respond = listing({first: 0.0, "1": -21.0})
+    with pytest.raises(FatalEngineError, match=r"starts with reasoning.*enable_thinking"):
+        connect().choose([Message("user", "Grade it.")], ["1", "2"])
+
+
+def score(engine, *texts, **options):
+    return background.wait_for(Model(engine).score_text(*texts, **options))
+
+
+def test_a_text_is_scored_from_one_echo(server, connect):
+    server.respond = listing(TOP, echoes=True)
+    scored = score(connect(), "The quick ", "red fox")
+    assert (scored.logprob, scored.tokens, scored.prompt_tokens) == (-8, 2, 2)
+    assert len(server.asked) == 1
+
+
+def test_the_server_counts_the_context_where_the_tokens_texts_do_not_show_its_end(server, connect):
+    server.respond = listing(TOP, echoes=True)
+    assert score(connect(), "The quick", " 学生 x").logprob == -5
+    with pytest.raises(EngineError, match="adds no tokens"):
+        score(connect(), "the sun", "set")
+
+
+def test_a_text_needs_an_echo_and_a_whole_text_needs_a_tokenizer(server, connect):
+    server.respond = listing(TOP)
+    with pytest.raises(FatalEngineError, match="does not echo"):
+        score(connect(), "The", " fox")
+    with pytest.raises(FatalEngineError, match="tokenizer="):
+        score(connect(), "", "The fox", rolling=True)
+
+
+def test_an_engine_that_only_chats_declares_that_it_scores_no_text(connect):
+    hosted = make_engine("openai:served", base_url="https://api.openai.com/v1")  # never asked
+    engines = [connect(), connect(endpoint="chat"), connect("anthropic"), hosted]
+    assert [engine.supports("score_text") for engine in engines] == [True, False, False, False]
+
+
+def test_with_a_tokenizer_a_long_text_is_sent_as_windows_of_ids(server, connect, tiny_checkpoint):
+    def respond(asked):
+        count = len(asked.prompt)
+        assert count + asked.body["max_tokens"] <= 16
+        logprobs = {
+            "tokens": ["x"] * (count + 1),
+            "token_logprobs": [None] + [-1] * count,
+            "top_logprobs": [None] + [{"x": -1}] * (count - 1) + [{"y": 0}],
+        }
+        return completion(asked, "x", logprobs=logprobs, tokens=(count, 1))
+
+    server.respond = respond
+    engine = connect(tokenizer=str(tiny_checkpoint), context_length=16)
+    whole = score(engine, "", "x" * 40, rolling=True)
+    assert (whole.logprob, whole.tokens, len(server.asked)) == (-40, 40, 3)
+    cut = score(engine, "x" * 40, "yz", truncate=True)
+    assert (cut.logprob, cut.is_greedy, cut.truncated) == (-2, True, True)

@@ -2,7 +2,7 @@ import pytest
 
 from pytest_edueval import EngineError, FatalEngineError, Message, UsageError
 from tests.support.project import NUMBERS
-from tests.support.servers import completion, error
+from tests.support.servers import completion, echo, error
 
 CHAT = [Message("user", "Hello")]
 CHAT_NUMBERS = NUMBERS.replace("model.generate", "model.chat")
@@ -162,3 +162,64 @@ def test_a_broken_reply_is_an_error_and_not_an_empty_answer(server, connect, res
     server.respond = respond
     with pytest.raises(EngineError, match=r"breaks the protocol|broke off"):
         connect().ask(CHAT)
+
+
+OPENED = "First a.\n\nThen b.</think>\n\n9\n\nNext"
+
+
+def test_reasoning_that_the_template_opened_is_not_stopped_and_scored(server, connect):
+    server.respond = obeying_stops(OPENED)
+    engine = connect()
+    reply = engine.ask(CHAT, stop="\n\n")
+    assert (reply.reasoning, reply.text, reply.notes) == ("First a.\n\nThen b.", "9", ())
+    server.respond = lambda asked: completion(asked, "First a.\n\nThen", finish="length")
+    reply = engine.ask(CHAT, stop="\n\n")
+    assert (reply.text, reply.cut_off) == ("", True)
+
+
+def test_text_that_may_be_reasoning_gets_a_note_until_a_whole_reply_shows_none(server, connect):
+    def rambling(asked):
+        return completion(asked, "First a.\n\nThen", finish="length")
+
+    server.respond, engine = rambling, connect()
+    assert "chat template opens reasoning" in engine.ask(CHAT, stop="\n\n").notes[0]
+    server.respond = echo
+    engine.ask(CHAT)
+    server.respond = rambling
+    assert engine.ask(CHAT, stop="\n\n").notes == ()
+    assert server.asked[-1].body["stop"] == ["\n\n"]
+
+
+def test_a_raw_reply_keeps_its_reasoning_and_says_if_it_stopped_there(server, connect):
+    server.respond = obeying_stops(OPENED)
+    engine = connect()
+    assert engine.ask(CHAT, raw=True).text == OPENED
+    reply = engine.ask(CHAT, raw=True, stop="\n\n")
+    assert (reply.text, "within the model's reasoning" in reply.notes[0]) == ("First a.", True)
+
+
+def test_a_spent_reasoning_budget_is_cut_off_even_as_a_bad_request(server, connect):
+    text = "Could not finish the message because max_tokens or model output limit was reached."
+    server.respond = lambda asked: error(400, text)
+    reply = connect().ask(CHAT)
+    assert (reply.text, reply.cut_off, len(server.asked)) == ("", True, 1)
+
+
+def test_an_unknown_finish_reason_gets_a_note(server, connect):
+    server.respond = lambda asked: completion(asked, "4", finish="repetition")
+    assert "'repetition'" in connect().ask(CHAT).notes[0]
+
+
+def test_what_the_checkpoint_decides_is_left_to_the_server(server, connect):
+    engine = connect(repetition_penalty_field="repeat_penalty")
+    sampling = {"temperature": 0.5, "top_k": 50, "min_p": 0.1, "seed": 1}
+    engine.ask("Q", **sampling)
+    engine.ask("Q", **sampling, from_checkpoint=("top_k", "top_p", "repetition_penalty"))
+    own, left = (set(asked.body) for asked in server.asked)
+    assert (own - left, "min_p" in left) == ({"top_k", "top_p", "repeat_penalty"}, True)
+    with pytest.raises(FatalEngineError, match="out of extra_body"):
+        connect(extra_body={"top_k": 0}).ask("Q", **sampling)
+    server.respond = rejecting("top_k")
+    with pytest.raises(FatalEngineError, match="omit=top_k"):
+        connect().ask("Q", **sampling)
+    assert connect(omit="top_k").ask("Q", **sampling).text == "fine"

@@ -8,8 +8,9 @@ from importlib.util import find_spec
 
 import pytest
 
-from pytest_edueval import FatalEngineError, PromptTooLong, hf
+from pytest_edueval import FatalEngineError, Model, PromptTooLong, hf
 from pytest_edueval.conformance import EngineConformance
+from pytest_edueval.core import background
 from tests.support.project import MMLU, SAMPLE
 from tests.support.servers import model_options, real_server
 
@@ -90,6 +91,8 @@ def test_llama_cpp_scores_even_when_its_likeliest_token_is_part_of_a_character(
 def test_llama_cpp_refusals_are_understood(llama_cpp, connect, monkeypatch):
     with pytest.raises(PromptTooLong):
         connect(base_url=llama_cpp).ask("x" * 3000)
+    with pytest.raises(FatalEngineError, match="does not echo"):
+        background.wait_for(Model(connect(base_url=llama_cpp)).score_text("x", " y"))
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-this-one")
     with pytest.raises(FatalEngineError, match="Check the key in OPENAI_API_KEY"):
         connect(base_url=llama_cpp).ask("x")
@@ -101,7 +104,10 @@ class TestOpenAiOnLlamaCpp(EngineConformance):
     @pytest.fixture
     def engine(self, llama_cpp, connect):
         letters = {"grammar": "root ::= [a-z]{20}"}
-        return connect(base_url=llama_cpp, top_logprobs=263, extra_body=letters)
+        engine = connect(base_url=llama_cpp, top_logprobs=263, extra_body=letters)
+        # Only a request can show that a server does not echo.
+        engine.supports = lambda capability: capability != "score_text"
+        return engine
 
 
 @pytest.mark.skipif(not find_spec("uvicorn"), reason="needs fastapi and uvicorn")

@@ -1,6 +1,7 @@
 """Retries, limits and giving up."""
 
 import asyncio
+import json
 import threading
 import time
 from email.utils import formatdate
@@ -9,7 +10,7 @@ import pytest
 
 from pytest_edueval import EngineError, FatalEngineError, PromptTooLong, Reply, UsageError
 from pytest_edueval.core import background
-from pytest_edueval.engines.api.failures import retry_after
+from pytest_edueval.engines.api.failures import read_response, retry_after
 from pytest_edueval.engines.api.throttle import Throttle
 from tests.support.project import NUMBERS
 from tests.support.servers import HANG_UP, Response, echo, error, free_port
@@ -185,3 +186,126 @@ def test_a_long_prompt_is_told_apart(server, connect, refusal):
     with pytest.raises(PromptTooLong):
         connect(endpoint="chat").ask("Q")
     assert len(server.asked) == 1
+
+
+def shared_cache(size):
+    """Like llama.cpp, it fails while the running prompts together are longer than `size`."""
+    running = []
+
+    def respond(asked):
+        running.append(asked)
+        time.sleep(0.005)
+        is_full = sum(len(each.prompt) for each in running) > size
+        running.remove(asked)
+        return error(500, "Context size has been exceeded.") if is_full else echo(asked)
+
+    return respond
+
+
+def test_a_full_cache_slows_the_run_and_only_a_prompt_alone_is_too_long(server, connect, ask_all):
+    server.respond = shared_cache(10)
+    engine = connect(max_retries=0)
+    prompts = [f"{n:06}" for n in range(40)]
+    *replies, long = ask_all(engine, [*prompts, "x" * 11])
+    assert [reply.text for reply in replies] == prompts
+    assert isinstance(long, PromptTooLong)
+    assert "--ctx-size" in engine.run_notes()[0]
+
+
+def test_a_worker_never_blames_its_prompt_for_a_full_cache(server, connect):
+    server.respond = shared_cache(0)
+    engine = connect(concurrency=2)
+    engine.share(2, 0)
+    with pytest.raises(EngineError, match="fewer workers") as raised:
+        engine.ask("Q")
+    assert not isinstance(raised.value, PromptTooLong)
+
+
+def test_a_quota_that_names_no_wait_is_outlasted(server, connect, ask_all):
+    minute = 0.24  # the delays are 250 times as short here
+
+    def respond(asked):
+        is_spent = server.asked.index(asked) >= 10 and asked.at < server.asked[10].at + minute
+        return error(429) if is_spent else echo(asked)
+
+    server.respond = respond
+    assert [reply.text for reply in ask_all(connect(), range(50))] == list(map(str, range(50)))
+    assert len(server.asked) < 150
+
+
+def test_a_quota_that_never_returns_stops_the_run(server, connect, ask_all, monkeypatch):
+    monkeypatch.setattr("pytest_edueval.engines.api.server.FIRST_DELAY", 0.0002)
+    server.respond = lambda asked: error(429)
+    assert "fails every request" in str(ask_all(connect(), range(200))[-1])
+    assert len(server.asked) < 100
+
+
+def test_geminis_error_gives_its_message_and_its_wait():
+    details = [{"@type": "QuotaFailure"}, {"@type": "RetryInfo", "retryDelay": "37.5s"}]
+    body = [{"error": {"code": 429, "message": "Quota exceeded.", "details": details}}]
+    failure = read_response(429, {}, json.dumps(body).encode())
+    assert (str(failure), failure.retry_after) == ("HTTP 429: Quota exceeded", 37.5)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, "You have reached your specified API usage limits."),
+        error(429, "Limit.", details={"error_code": "enforced_spend_limit_reached"}),
+        error(429, "Limit.", code="credit_balance_exhausted"),
+        error(429, "Limit.", code="billing_not_active"),
+        error(429, "Limit.", code="project_spend_limit_exceeded"),
+        Response({"error": {"code": 402, "message": "Add credits."}}),
+    ],
+)
+def test_a_spend_limit_stops_the_run(server, connect, refusal):
+    server.respond = lambda asked: refusal
+    with pytest.raises(FatalEngineError, match="no credit left"):
+        connect().ask("Q")
+    assert len(server.asked) == 1
+
+
+@pytest.mark.parametrize(("status", "advice", "sent"), [(429, "false", 1), (400, "true", 3)])
+def test_the_servers_advice_on_retrying_is_obeyed(server, connect, status, advice, sent):
+    server.respond = lambda asked: Response({}, status, {"X-Should-Retry": advice})
+    with pytest.raises(EngineError):
+        connect(max_retries=2).ask("Q")
+    assert len(server.asked) == sent
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"error": {"code": 429, "message": "Busy."}},
+        {"choices": [{"finish_reason": "error", "error": {"code": 502, "message": "Busy."}}]},
+        {"choices": [{"finish_reason": "insufficient_system_resource", "text": "A"}]},
+    ],
+)
+def test_a_failure_within_a_200_is_retried_even_before_any_success(server, connect, body):
+    server.respond = lambda asked: body if len(server.asked) < 5 else echo(asked)
+    assert connect().ask("Q").text == "Q"
+    server.respond = lambda asked: body
+    with pytest.raises(EngineError, match=r"Busy|insufficient_system_resource"):
+        connect(max_retries=0).ask("Q")
+
+
+def test_a_timeout_is_retried_twice_at_most(server, connect):
+    release = threading.Event()
+    server.respond = lambda asked: release.wait(30) and HANG_UP
+    with pytest.raises(EngineError, match=r"3 times.*Raise timeout"):
+        connect(timeout=0.02).ask("Q")
+    release.set()
+
+
+def test_a_timeout_lowers_the_bound_to_half_of_what_was_answered_meanwhile():
+    throttle = Throttle(32)
+    throttle.overloaded(0, at_most=12)
+    assert throttle.bound == 6
+
+
+def test_time_in_our_own_queue_and_between_retries_is_not_the_models(server, connect, ask_all):
+    limit = error(429, retry_after=0.4)
+    server.respond = lambda asked: limit if len(server.asked) == 1 else echo(asked)
+    replies = ask_all(connect(concurrency=1), "ab")
+    ended = time.monotonic()
+    assert 0 < sum(reply.seconds for reply in replies) <= ended - server.asked[0].at - 0.4
