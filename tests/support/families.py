@@ -8,11 +8,13 @@ import torch
 import transformers
 from tokenizers import AddedToken
 
-from pytest_edueval import Engine, run
+from pytest_edueval import Engine, Message, run
+from pytest_edueval.conformance import EngineConformance
 from pytest_edueval.engines.tokens import Codec
 from tests.support.models import byte_tokenizer
 
 THOUGHT, ANSWER = "Answer: A\n\nNo, wait.", "B"
+ADDITION = "Add 2 and 3."
 _CONTROL = re.compile(r"<\|[^<>]+>|<[^<>]+\|>|<｜[^<>]+｜>|\[/?[A-Z_]{3,}\]")
 # Real tokenizers have these as single tokens, without calling them special.
 _ORDINARY = ("<think>", "</think>", "<tool_call>", "</tool_call>")
@@ -86,6 +88,18 @@ def scripted_model(tokenizer, prompt_length, script):
         model.transformer.wte.weight.copy_(torch.eye(len(tokenizer), width))
         model.transformer.wpe.weight.copy_(10 * torch.eye(width)[following])
     return model
+
+
+def adding_model():
+    """A model and a tokenizer that answer `ADDITION` by calling the conformance suite's tool."""
+    tokenizer = FAMILIES["glm"].tokenizer(parses=True)
+    script = (
+        "Hm.</think><tool_call>add<arg_key>a</arg_key><arg_value>2</arg_value>"
+        "<arg_key>b</arg_key><arg_value>3</arg_value></tool_call><|user|>"
+    )
+    chat, tools = [Message("user", ADDITION).to_wire()], [EngineConformance.tool]
+    prompt = tokenizer.apply_chat_template(chat, tools=tools, add_generation_prompt=True)
+    return scripted_model(tokenizer, len(prompt["input_ids"]), script), tokenizer
 
 
 def save_quiz_and_model(folder, family, *, parses=False):

@@ -20,7 +20,14 @@ from pytest_edueval.core import background
 from pytest_edueval.core.distributions import TokenQuery, unpack
 from pytest_edueval.engines.checkpoints import find_tokenizer
 from pytest_edueval.engines.tokens import Codec, load_tokenizer
-from tests.support.families import ANSWER, FAMILIES, THOUGHT, save_quiz_and_model
+from tests.support.families import (
+    ADDITION,
+    ANSWER,
+    FAMILIES,
+    THOUGHT,
+    adding_model,
+    save_quiz_and_model,
+)
 from tests.support.models import save_checkpoint, tiny_model, together
 from tests.support.project import MMLU, SAMPLE, wait_until
 from tests.support.servers import make_engine, model_options, real_server
@@ -183,6 +190,30 @@ def test_a_model_that_weighs_a_and_answers_b_is_scored_b(project, name):
     settings = SETTINGS | {"chat_template_args": json.dumps(family.arguments)}
     [item] = project.run(quiz, *model_options(f"vllm:{folder}", **settings)).lines
     assert (item["reasoning"], item["output"], item["outcome"]) == (THOUGHT, ANSWER, "right")
+
+
+def test_a_call_is_parsed_and_its_result_is_accepted(tmp_path):
+    checks = EngineConformance()
+    checks.tool_prompt = ADDITION
+    for part in adding_model():
+        part.save_pretrained(tmp_path)
+    with started(tmp_path) as engine:
+        checks.test_a_tool_is_called_and_its_result_is_accepted(engine)
+
+
+def test_the_kl_of_a_text_is_a_lower_bound_that_passes_no_gate(project, checkpoint):
+    other = save_checkpoint(project.path / "other", tiny_model(**SHAPE, rms_norm_eps=1e-3))
+    text = ["--edueval-text", project.write("text.txt", "The tide comes in twice a day. " * 20)]
+    base = project.run(*text, f"--edueval-model=hf:{checkpoint}")
+    gated = [*text, f"--edueval-baseline={base.folder}", "--edueval-gate=text.kl <= 1"]
+    exact = project.run(*gated, f"--edueval-model=hf:{other}")
+    bound = project.run(*gated, *model_options(f"vllm:{other}", **SETTINGS))
+    assert (exact.status, bound.status) == (0, 1), bound.text
+    assert "lower bound, on which no gate passes" in bound.text
+    [ours], [theirs] = ([line["scores"] for line in ran.lines] for ran in (bound, exact))
+    assert 0 < ours["kl"] <= theirs["kl"]
+    assert ours["top1_agreement"] == theirs["top1_agreement"] < 1
+    assert ours["perplexity"] == pytest.approx(theirs["perplexity"], rel=1e-4)
 
 
 def test_logits_are_not_rounded_to_16_bits(checkpoint):

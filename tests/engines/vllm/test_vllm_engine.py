@@ -13,6 +13,8 @@ from pytest_edueval import UsageError
 from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.settings import Given
 from pytest_edueval.engines.specs import create_engine
+from pytest_edueval.running.configuration import command_options
+from pytest_edueval.running.models import Models
 from tests.support.project import MMLU, ROOT, SAMPLE
 from tests.support.servers import make_engine
 
@@ -136,8 +138,21 @@ def test_only_models_whose_answers_changed_lose_the_cache_of_0_1(vllm, folder):
     assert not keeps_cache("float32")
 
 
-def test_it_says_how_much_of_a_gpu_it_takes(vllm):
-    assert (vllm().gpu_share, vllm(gpu_memory_utilization=0.3).gpu_share) == (1, 0.3)
+@pytest.mark.parametrize(
+    ("model", "judge", "refused"),
+    [(None, 0.3, True), (0.6, None, True), (0.7, 0.3, True), (0.6, 0.3, False)],
+)
+def test_a_model_and_its_judge_must_fit_their_gpu(folder, monkeypatch, model, judge, refused):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    given = {"model": [f"vllm:{folder}"], "judge": [f"vllm:{folder}"]}
+    for role, share in (("model", model), ("judge", judge)):
+        given[f"{role}_args"] = [f"gpu_memory_utilization={share}"] if share else []
+    models = Models(command_options(given, folder))
+    if refused:
+        with pytest.raises(UsageError, match=r"model-arg gpu_memory_.* --edueval-judge-arg gpu_"):
+            _ = models.judge
+    else:
+        assert models.judge.arguments()["gpu_memory_utilization"] == 0.3
 
 
 def test_tools_are_refused_before_loading_unless_the_tokenizer_parses_calls(vllm, folder):
