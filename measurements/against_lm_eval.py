@@ -3,10 +3,14 @@
 Both get the same items, model, dtype and device, and neither has a cache of answers. Install
 lm-eval in an environment of its own, with the same torch, and pass its `lm_eval` program.
 Peak memory is that of a command's largest process.
+
+With --peer-every N, lm-eval answers every Nth item only, and its time for all is an estimate: the
+time that its progress bar shows is scaled by the prompts' length, and the rest is counted once.
 """
 
 import argparse
 import math
+import re
 import shutil
 import sys
 import tempfile
@@ -14,6 +18,8 @@ from pathlib import Path
 
 import lm_eval_tasks
 from commands import PYTEST, ROOT, Cost, measure
+
+SUBJECTS = ["astronomy", "college_mathematics", "high_school_computer_science", "us_foreign_policy"]
 
 
 def read_arguments() -> argparse.Namespace:
@@ -29,9 +35,10 @@ def read_arguments() -> argparse.Namespace:
     add("--device", default="cpu")
     add("--model-arg", action="append", default=[], metavar="KEY=VALUE", help="for both engines")
     add("--items", type=int, help="a seeded sample of this many; default: all")
-    add("--subjects", nargs="+", default=["astronomy", "college_mathematics"], help="of MMLU")
+    add("--subjects", nargs="*", default=SUBJECTS, help="of MMLU; with none named, all 57")
     add("--max-tokens", type=int, default=256, help="of a GSM reply")
     add("--peer-batch-sizes", nargs="*", default=["1"], help="lm-eval runs once with each")
+    add("--peer-every", type=int, default=1, metavar="N", help="of MMLU's items; see above")
     return parser.parse_args()
 
 
@@ -87,6 +94,16 @@ def run_peer(args: argparse.Namespace, task: list[str], size: str, folder: Path)
     return measure(command, folder, {"HF_DATASETS_CACHE": str(folder / "datasets")})
 
 
+def estimate(peer: Cost, log: str, share: float) -> float:
+    """lm-eval's seconds for all items, from a run on a `share` of their text."""
+    minutes, seconds = re.findall(r"Running \w+ requests: 100%[^\[]*\[(\d+):(\d+)<", log)[-1]
+    return peer.seconds + (60 * int(minutes) + int(seconds)) * (1 / share - 1)
+
+
+def text_length(lines: list[dict]) -> int:
+    return sum(len(line["prompt"]) for line in lines)
+
+
 def agreement(lines: list[dict], theirs: dict[str, list]) -> str:
     if "logprobs" not in lines[0]:
         same = sum(line["output"].strip() == theirs[line["id"]][0].strip() for line in lines)
@@ -99,6 +116,29 @@ def agreement(lines: list[dict], theirs: dict[str, list]) -> str:
     return f"log-probabilities differ by at most {gap:.1e}"
 
 
+def compare(args: argparse.Namespace, ours: Cost, lines: list[dict], folder: Path) -> None:
+    if args.work == "mmlu":
+        asked = lines[:: args.peer_every]
+        task = lm_eval_tasks.write_mmlu(asked, args.data, folder)
+    else:
+        asked = lines
+        task = lm_eval_tasks.write_generation(asked, args.max_tokens, folder)
+    best = math.inf
+    for size in args.peer_batch_sizes:
+        peer = run_peer(args, task, size, folder)
+        theirs = dict(lm_eval_tasks.answers(folder / f"peer-{size}"))
+        print(f"lm-eval, {len(asked)} items, batch size {size}: {peer}")
+        print(f"  {agreement(asked, theirs)}")
+        seconds = peer.seconds
+        if len(asked) < len(lines):
+            log = (folder / "command.log").read_text()
+            seconds = estimate(peer, log, text_length(asked) / text_length(lines))
+            print(f"  an estimated {seconds:.0f} s for all items")
+        print(f"  {seconds / ours.seconds:.1f} times as fast", flush=True)
+        best = min(best, seconds)
+    print(f"against lm-eval at its best batch size: {best / ours.seconds:.1f} times as fast")
+
+
 def main() -> None:
     args = read_arguments()
     with tempfile.TemporaryDirectory() as scratch:
@@ -107,24 +147,8 @@ def main() -> None:
         lines = lm_eval_tasks.read_lines(folder / "ours/items.jsonl")
         what = f"{len(lines)} {args.work} items, {args.engine}, {args.dtype}"
         print(f"pytest-edueval, {what}: {ours}", flush=True)
-        if args.work == "mmlu":
-            task = lm_eval_tasks.write_mmlu(lines, args.data, folder)
-        else:
-            task = lm_eval_tasks.write_generation(lines, args.max_tokens, folder)
-        best = math.inf
-        for size in args.peer_batch_sizes:
-            peer = run_peer(args, task, size, folder)
-            best = min(best, peer.seconds)
-            theirs = dict(lm_eval_tasks.answers(folder / f"peer-{size}"))
-            print(f"lm-eval, batch size {size}: {peer}")
-            print(
-                f"  {peer.seconds / ours.seconds:.1f} times as fast "
-                f"({peer.cpu_seconds / ours.cpu_seconds:.1f} in CPU time), in "
-                f"{ours.peak_mb / peer.peak_mb:.2f} times the memory; {agreement(lines, theirs)}",
-                flush=True,
-            )
-    if args.peer_batch_sizes:
-        print(f"against lm-eval at its best batch size: {best / ours.seconds:.1f} times as fast")
+        if args.peer_batch_sizes:
+            compare(args, ours, lines, folder)
     # Imported last: a command's peak memory would include what this process held when it began.
     from compute_floor import describe_floor
 

@@ -8,8 +8,9 @@ import argparse
 import torch
 import transformers
 
-# Llama 3.2 1B and Llama 3.1 8B.
+# Llama 3.2 1B, Llama 3.1 8B, and one for trying a script out on a CPU.
 SHAPES = {
+    "tiny": {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1},
     "1b": {
         "hidden_size": 2048,
         "intermediate_size": 8192,
@@ -22,7 +23,7 @@ SHAPES = {
 
 def random_llama(shape: str, tokenizer):
     config = transformers.LlamaConfig(
-        vocab_size=128256,
+        vocab_size=len(tokenizer) if shape == "tiny" else 128256,
         num_attention_heads=32,
         num_key_value_heads=8,
         max_position_embeddings=8192,

@@ -9,6 +9,7 @@ import torch
 
 from pytest_edueval import EngineError, hf
 from pytest_edueval.engines.huggingface.architecture import PACKABLE
+from tests.engines.huggingface.test_architectures import COPYING
 from tests.support.models import (
     numbered_text,
     numbered_tokenizer,
@@ -30,7 +31,7 @@ def scores_of(engine, prompts=PROMPTS):
     return [each if isinstance(each, Exception) else each.logprobs[0] for each in answers]
 
 
-@pytest.mark.parametrize("kind", [*sorted(PACKABLE), "bloom", "mamba", "opt"])
+@pytest.mark.parametrize("kind", [*sorted(PACKABLE), *COPYING])
 def test_both_paths_agree_with_the_cpu(kind):
     model = tiny_model(kind)
     scores = [reference_logprob(model, prompt, [5, 6]) for prompt in PROMPTS]
