@@ -41,7 +41,7 @@ class Terminal:
         self._nodeids = set(nodeids.values())
         self._verbosity = reporter.config.get_verbosity()
         self._shows_paths = reporter.showfspath
-        self._tally = Tally(len(nodeids))
+        self._tally = Tally(len(nodeids), biased=bool(ledger.run.plan.biased))
         self._stream = _own_terminal() if reporter.isatty() and self._verbosity <= 0 else None
         self._bar = None
         if self._stream:

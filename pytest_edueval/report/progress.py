@@ -16,9 +16,16 @@ from pytest_edueval.report.text import counted, duration_text
 
 
 class Tally:
-    def __init__(self, total: int) -> None:
+    """The run so far, in one line. The terminal calls `add` for each item that ends.
+
+    If the items are `biased`, the share of them that are right says nothing of the benchmark, and
+    is not shown.
+    """
+
+    def __init__(self, total: int, *, biased: bool = False) -> None:
         self.total = total
         self.done = 0
+        self._biased = biased
         self._outcomes: Counter[Outcome | None] = Counter()
         self._first: tuple[float, int] | None = None
         self._end: float | None = None
@@ -35,7 +42,8 @@ class Tally:
 
     def __str__(self) -> str:
         counts, parts = self._outcomes, [f"{self.done:,}/{self.total:,} items"]
-        if judged := self.done - counts[None] - counts[Outcome.SCORED] - counts[Outcome.ERROR]:
+        judged = self.done - counts[None] - counts[Outcome.SCORED] - counts[Outcome.ERROR]
+        if judged and not self._biased:
             parts.append(f"accuracy {counts[Outcome.RIGHT] / judged:.1%}")
         if errors := counts[Outcome.ERROR]:
             parts.append(counted(errors, "error"))
@@ -82,6 +90,8 @@ class Bar:
 
 
 class LogLines:
+    """Progress where there is no terminal: `tick` writes a line if one is due."""
+
     def __init__(self, tally: Tally, write: Callable[[str], None], every: float = 30) -> None:
         self._tally = tally
         self._write = write

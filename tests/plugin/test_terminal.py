@@ -3,7 +3,9 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
+from pytest_edueval.plugin import terminal
 from tests.support.project import MMLU, REPLAY, SAMPLE
 
 
@@ -40,3 +42,14 @@ def test_a_terminal_gets_a_bar_with_running_accuracy(project):
                 screen += chunk
     os.close(ours)
     assert "/10 items, accuracy 100.0%" in screen.decode()
+
+
+def test_progress_has_no_accuracy_over_items_that_a_plan_chose(project, monkeypatch):
+    monkeypatch.setattr(terminal, "LogLines", partial(terminal.LogLines, every=0))
+    project.edueval("irt", "fit", "fixtures/irt/heldout.csv", "--out=bank.json")
+    arguments = ["fixtures/irt/sums.csv", "--edueval-model=replay:fixtures/irt/replies.jsonl"]
+    arguments.append("--edueval-limit=5")
+    assert " items, accuracy " in project.run(*arguments).text
+    text = project.run(*arguments, "--edueval-adaptive", "--edueval-bank=bank.json").text
+    assert "edueval: 5/" in text
+    assert " items, accuracy " not in text
