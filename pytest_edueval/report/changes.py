@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from math import isclose
 
-from pytest_edueval.core.metrics import ACCURACY, FROM_OUTCOMES, Metric
+from pytest_edueval.core.metrics import ACCURACY, FROM_OUTCOMES, MACRO_ACCURACY, Metric
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key
 from pytest_edueval.report.overview import about_of, gate_subject, labels_of
@@ -16,9 +17,7 @@ from pytest_edueval.results.scores import estimate
 from pytest_edueval.results.tallies import ItemScore, TaskName
 
 NOISE = (
-    "A change is within noise if its paired 95% interval includes 0, or if McNemar's exact "
-    "two-sided p is 0.05 or more. There is no correction for the number of comparisons. "
-    "A gate asks only whether the run is worse, so its p is one-sided."
+    "A change is within noise if its paired 95% interval includes 0, or if its two-sided p >= 0.05."
 )
 _SIGNIFICANCE = 0.05
 
@@ -86,7 +85,7 @@ def changes_between(a: SavedRun, b: SavedRun) -> Changes:
     first, second = labels_of([a, b])
     comparison = compare_runs(a, b)
     fair = {
-        name: found
+        name: _tested_once(found)
         for name, found in comparison.differences.items()
         if _stands_for(a, name) and _stands_for(b, name)
     }
@@ -184,6 +183,15 @@ def watched_scores(run: SavedRun) -> dict[TaskName, Watched]:
         task: Watched(metric, _span(metric, spans), urgent)
         for task, (metric, urgent) in metrics.items()
     }
+
+
+def _tested_once(differences: Mapping[str, Difference]) -> dict[str, Difference]:
+    """Over tasks of one size the macro accuracy is the accuracy, and shares its exact test."""
+    own = dict(differences)
+    plain, macro = own.get(ACCURACY.name), own.get(MACRO_ACCURACY.name)
+    if plain and macro and isclose(plain.a, macro.a) and isclose(plain.b, macro.b):
+        own[MACRO_ACCURACY.name] = plain
+    return own
 
 
 def _span(metric: Metric, largest: Mapping[str, float]) -> float:

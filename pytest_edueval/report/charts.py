@@ -14,7 +14,7 @@ from pytest_edueval.report.text import one_line
 
 _MOST_DOTS, _MOST_TICKS = 30, 12
 _AXIS_CHARACTERS = 56
-_LABEL_WIDTH, _LABEL_HEIGHT, _CHARACTER_WIDTH = 18, 14, 7
+_LABEL_WIDTH, _LABEL_HEIGHT, _CHARACTER_WIDTH = 18, 14, 8
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_edueval.core.metrics import Metric
 from pytest_edueval.core.outline import Scope
 from pytest_edueval.core.records import Key
 from pytest_edueval.report.changes import (
@@ -30,7 +29,6 @@ from pytest_edueval.report.text import (
 from pytest_edueval.results.drift import DRIFT, FLIPS, KL
 from pytest_edueval.results.lines import Line
 from pytest_edueval.results.paired import Comparison
-from pytest_edueval.results.scores import Estimate
 from pytest_edueval.results.terms import metric_of
 
 _LEGEND = "Changes of rates are in points; worse and better count the items that flipped."
@@ -62,8 +60,7 @@ def drift_blocks(changes: Changes, shown: Sequence[Scope] | None = None) -> Iter
         shown = [scope for scope in every if scope.kind == "benchmark"]
     for scope in shown:
         label = Cell(scope.name, "bold")
-        for title, found, metric in _drift_of(changes, scope):
-            value, interval = estimate_text(found, metric), interval_text(found, metric)
+        for title, value, interval in _drift_of(changes, scope):
             rows.append([label, Cell(title), Cell(value, "bold"), Cell(interval, "dim")])
             label = Cell()
     if rows:
@@ -72,20 +69,24 @@ def drift_blocks(changes: Changes, shown: Sequence[Scope] | None = None) -> Iter
         yield Remarks(tuple(text for name, text in _DRIFT_LEGEND.items() if name in measures))
 
 
-def _drift_of(changes: Changes, scope: Scope) -> Iterator[tuple[str, Estimate, Metric | None]]:
-    """The ratio of its first metric, its flips and KL, and what it measured against run `a`."""
+def _drift_of(changes: Changes, scope: Scope) -> Iterator[tuple[str, str, str]]:
+    """The ratio of its first metric, its flips and KL, and what it measured against run `a`.
+
+    Each comes as a title, a value and an interval.
+    """
     comparison = changes.comparison
     name = headline(scope, comparison.differences[scope.name])
     ratio = comparison.ratio(scope.name, name) if name else None
     if ratio:
-        yield f"{name} {_RATIO}", Estimate(ratio.value, ratio.low, ratio.high, 0), None
-    for name, found in comparison.drift(scope.name).items():
-        yield name, found, DRIFT[name]
+        ends = (f"{end:.4f}" for end in (ratio.low, ratio.high) if end is not None)
+        yield f"{name} {_RATIO}", f"{ratio.value:.4f}", " to ".join(ends)
+    drift = [(DRIFT[name], found) for name, found in comparison.drift(scope.name).items()]
     own = changes.b.scores.get(scope.name)
     if own and judged_the_gates(changes.a, changes.b):
-        for name, found in own.metrics.items():
-            if metric_of(scope, name).against_baseline:
-                yield name, found, scope.metrics[name]
+        measured = ((metric_of(scope, name), found) for name, found in own.metrics.items())
+        drift += [(metric, found) for metric, found in measured if metric.against_baseline]
+    for metric, found in drift:
+        yield metric.name, estimate_text(found, metric), interval_text(found, metric)
 
 
 def item_blocks(changes: Changes, *, most: int) -> Iterator[Block]:
@@ -179,8 +180,8 @@ def difference_rows(comparison: Comparison) -> Iterator[Sequence[object]]:
             yield (scope.name, name, *cells)
 
 
-def findings(comparison: Comparison) -> Iterator[str]:
-    """Sentences on each benchmark: whether its change is noise, and its flips."""
+def findings(comparison: Comparison, *, flips: bool = True) -> Iterator[str]:
+    """Sentences on each benchmark: whether its change is noise, and its `flips`."""
     for scope in in_tree_order(comparison.differences, comparison.scopes):
         own = comparison.differences[scope.name]
         name = headline(scope, own)
@@ -188,7 +189,7 @@ def findings(comparison: Comparison) -> Iterator[str]:
             continue
         yield change_sentence(scope.name, metric_of(scope, name), own[name])
         found = own.get("accuracy")
-        if found and found.newly_wrong is not None:
+        if flips and found and found.newly_wrong is not None:
             yield (
                 f"{scope.name}: {found.newly_wrong:,} newly wrong and {found.newly_right:,} newly "
                 f"right of {found.n:,}. McNemar's exact p: {p_text(found.p_worse)} one-sided "

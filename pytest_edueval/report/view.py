@@ -90,7 +90,9 @@ class View:
         states["not scored"] = len(self.unscored)
         counts = (f"{count:,} {state}" for state, count in states.items() if count)
         total = counted(states.total(), "run")
-        return total if states["ungated"] == states.total() else f"{total}: {', '.join(counts)}"
+        if states["ungated"] == states.total():
+            return f"{total}, and no gate was judged"
+        return f"{total}: {', '.join(counts)}"
 
     @property
     def baseline_warning(self) -> str:
@@ -138,7 +140,7 @@ class View:
         A pair may come several times, with a different benchmark each time.
         """
         if self.changes:
-            yield self.changes.a, self.run, list(findings(self.changes.comparison))
+            yield self.changes.a, self.run, list(findings(self.changes.comparison, flips=False))
         for standings in self.leaderboard.tables if self.is_series else ():
             main = standings.board.main
             runs = {

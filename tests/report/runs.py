@@ -30,10 +30,22 @@ def rate(right, n=100):
     return "+" * right + "-" * (n - right)
 
 
-def save_run(folder, marks, *benchmarks, name=None, gates=(), status="finished", outputs=None):
+def save_run(
+    folder,
+    marks,
+    *benchmarks,
+    name=None,
+    gates=(),
+    status="finished",
+    outputs=None,
+    baseline=None,
+    edits=None,
+    **more,
+):
     """`marks` has, for each task, `+`, `-`, `?` or `!` for each item, or each item's scores.
 
-    The tasks are those of `benchmarks`, or else of one called `quiz`.
+    The tasks are those of `benchmarks`, or else of one called `quiz`. `edits` has more keys
+    for the lines of some ids, and `more` has more keys for `results.json`.
     """
     outlines = [b if isinstance(b, Outline) else outline_of(b) for b in benchmarks]
     outlines = [_sized(each, marks) for each in outlines] or [outline("quiz", marks)]
@@ -48,12 +60,14 @@ def save_run(folder, marks, *benchmarks, name=None, gates=(), status="finished",
         for item, mark in zip(items, own, strict=True):
             key = Key(owners[task], task, item.id)
             lines[key] = _line(key, item, mark, (outputs or {}).get(item.id))
+            lines[key].update((edits or {}).get(item.id, {}))
     parsed = tuple(parse_gate(gate, required=False) for gate in gates)
     manifest = Manifest(tuple(outlines), tuple(lines), data, parsed, False, 0, None, ())
+    manifest = replace(manifest, baseline=baseline and str(baseline.path))
     run = Run(name or folder.name, manifest, ModelInfo("hf:tiny"), status=status)
     for line in lines.values():
         run.add(line)
-    results = run.to_json(run.results())
+    results = run.to_json(run.results()) | more
     writer = RunWriter(folder, results)
     for line in lines.values():
         writer.add(line)

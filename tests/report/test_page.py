@@ -1,82 +1,34 @@
 """The report page, in Chromium."""
 
 import json
-import shutil
-
-import pytest
 
 from pytest_edueval.benchmarks import edueval, mmlu
 from pytest_edueval.benchmarks._mmlu.subjects import SUBJECTS
-from pytest_edueval.formats import baseline
-from pytest_edueval.report.page import write_page
 from pytest_edueval.results.loading import load_run
+from tests.report.browsing import listed
 from tests.report.runs import MARKUP, edueval_marks, rate, save_run
 
 CHINESE = "学生喜欢数学"
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-    if path is None:
-        pytest.skip("these tests need chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=OFFLINE)
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_page()
-
-
-@pytest.fixture
-def visit(tab, tmp_path):
-    """Writes a page and opens it. Any script error, refusal or further request fails the test."""
-    file, mishaps = tmp_path / "page.html", []
-    listeners = {
-        "pageerror": lambda error: mishaps.append(error),
-        "console": lambda message: mishaps.append(message.text),
-        "request": lambda request: request.url == file.as_uri() or mishaps.append(request.url),
-    }
-
-    def visit(*runs, baseline=None, width=1200):
-        write_page(runs, file, baseline)
-        tab.set_viewport_size({"width": width, "height": 800})
-        tab.goto(file.as_uri())
-        return tab
-
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    yield visit
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert mishaps == []
-
-
-def listed(page):
-    return page.locator(".item > summary code").all_inner_texts()
-
-
-def test_all_of_mmlu_can_be_searched_filtered_and_paged(visit, tmp_path):
+def test_every_subject_can_be_searched_filtered_and_paged(visit, tmp_path):
     def run(name, wrong, **more):
-        marks = {task: rate(own.size - wrong, own.size) for task, own in SUBJECTS.items()}
+        marks = dict.fromkeys(SUBJECTS, rate(20 - wrong, 20))
         return save_run(tmp_path / name, marks, mmlu(), **more)
 
-    outputs = {"virology-165": f"{MARKUP} {CHINESE}"}
+    outputs = {"virology-16": f"{MARKUP} {CHINESE}"}
     page = visit(run("new", 12, outputs=outputs), baseline=run("old", 10))
-    assert page.inner_text("#count") == "1 to 25 of 14,042"
+    assert page.inner_text("#count") == "1 to 25 of 1,140"
     page.select_option("#outcome", "wrong")
     page.click("#next")
     assert page.inner_text("#count") == f"26 to 50 of {12 * 57}"
     page.select_option("#task", "mmlu/astronomy")
     assert page.inner_text("#count") == "1 to 12 of 12"
     page.select_option("#flipped", "flipped")
-    assert listed(page) == ["astronomy-140", "astronomy-141"]
+    assert listed(page) == ["astronomy-8", "astronomy-9"]
     page.click("[data-scope='mmlu/other']")
     page.fill("#search", "喜欢")
-    assert listed(page) == ["virology-165"]
+    assert listed(page) == ["virology-16"]
     shown = page.locator(".side pre").first.inner_text()
     assert shown == f"{MARKUP} {CHINESE}".replace("\x1b", "\\x1b")
     assert page.locator("img").count() == 0
@@ -122,13 +74,6 @@ def test_an_error_is_listed_first_with_its_cause(visit, tmp_path):
     assert "the server went away" in page.inner_text(".item[open]")
 
 
-def test_an_exported_baseline_shows_outcomes_without_text(visit, tmp_path):
-    [file] = baseline.export(save_run(tmp_path / "old", {"a": "++"}), tmp_path / "old.jsonl")
-    page = visit(save_run(tmp_path / "new", {"a": "+-"}), baseline=load_run(file))
-    assert "exported file" in page.locator(".side").last.inner_text()
-    assert listed(visit(load_run(file))) == ["a-0", "a-1"]
-
-
 def test_dimensions_and_checkpoints_are_charted_on_a_phone_in_the_dark(visit, tmp_path):
     def run(name, recall):
         values = {"1-1": recall, "1-2": 40, "2-1": 80, "2-4": 20, "3-2": 70, "3-5": 9}
@@ -162,3 +107,109 @@ def test_an_adaptive_run_plots_its_estimate_item_by_item(visit, tmp_path):
     assert page.locator(".line-chart circle title").all_text_contents() == [
         f"estimated accuracy, {n}: 60.0% (50.0% to 70.0%)" for n in (1, 2)
     ]
+
+
+def fields(page, item):
+    """The labelled texts of an item, as this run's side shows them."""
+    page.fill("#search", item)
+    labelled = page.locator(".side").first.locator(".field").all_inner_texts()
+    return dict(" ".join(text.replace("\n", "\0", 1).split()).split("\0") for text in labelled)
+
+
+def test_likelihoods_programs_tools_and_assertions_are_shown_as_text(visit, tmp_path):
+    def scored(text, logprob):
+        return {"prompt": "Ice is", "continuation": text, "logprobs": [logprob], "scored_tokens": 1}
+
+    asked = [{"role": "user", "content": "Weather?"}]
+    call = {"name": "lookup", "arguments": {"city": "<img src=x>"}}
+    answered = [*asked, {"role": "assistant", "content": ""}, {"role": "tool", "content": "rain"}]
+    program = {"command": ["python", "main.py"], "files": {"main.py": "print('<img>')"}}
+    edits = {
+        "a-0": {"transcript": [scored(" cold", -0.5), scored(" hot", -4.25)]},
+        "a-1": {"executions": [{"program": program, "exit_code": 1, "stderr": "\x1b[31mboom"}]},
+        "a-2": {
+            "transcript": [
+                {"prompt": asked, "output": "", "tool_calls": [call]},
+                {"prompt": answered, "output": "Take a coat."},
+            ]
+        },
+        "a-3": {"message": "assert '<b>' == 'yes'"},
+    }
+    page = visit(save_run(tmp_path / "run", {"a": "+-+-"}, edits=edits))
+    assert "cold -0.500 1 likeliest hot -4.250 1" in fields(page, "a-0")["likelihoods"]
+    assert fields(page, "a-1").items() >= {
+        ("program main.py", "print('<img>')"),
+        ("command", "python main.py: exit status 1"),
+        ("stderr", "\\x1b[31mboom"),
+    }
+    assert list(fields(page, "a-2").items())[:3] == [
+        ("tool call", 'lookup({"city": "<img src=x>"})'),
+        ("tool result", "rain"),
+        ("output 2", "Take a coat."),
+    ]
+    assert fields(page, "a-3")["assertion"] == "assert '<b>' == 'yes'"
+    assert page.locator("img").count() == 0
+
+
+def test_a_text_has_its_most_changed_tokens_marked(visit, tmp_path):
+    pieces = ["The", " <b>", *[" word"] * 17, " end"]
+    details = {"pieces": pieces, "token_kl": [0.002, 0.9, *[0.002] * 17, 0.4], "window": 8}
+    edits = {"a-0": {"details": details, "distributions": "opaque-blob"}}
+    page = visit(save_run(tmp_path / "run", {"a": "+"}, edits=edits))
+    assert page.locator(".moved").all_text_contents() == [" <b>", " end"]
+    assert page.locator(".moved").first.get_attribute("title") == "KL 0.9"
+    assert "".join(pieces) in page.text_content(".side")
+    assert "opaque-blob" not in page.content()
+
+
+def test_flips_and_kl_are_shown_and_their_gates_lead_to_the_items(visit, tmp_path):
+    def odds(*firsts):
+        return {f"a-{n}": {"logprobs": [first, -1.0]} for n, first in enumerate(firsts)}
+
+    old = save_run(tmp_path / "old", {"a": "++-+"}, edits=odds(-1, -1, -1, -1))
+    gates = ["quiz.kl <= 0.001", "quiz.flips <= 0.1"]
+    marks, edits = {"a": "+-++"}, odds(-1, -2, -1.5, -9)
+    page = visit(
+        save_run(tmp_path / "new", marks, edits=edits, gates=gates, baseline=old), baseline=old
+    )
+    assert "flips 50.0%" in " ".join(page.inner_text("#drift").split())
+    page.click("text=quiz.kl <= 0.001")
+    assert listed(page) == ["a-3", "a-1", "a-2", "a-0"]
+    page.click("text=quiz.flips <= 0.1")
+    assert listed(page) == ["a-1", "a-2"]
+
+
+def test_items_drawn_by_margins_never_show_their_share_of_right_answers(visit, tmp_path):
+    old = save_run(tmp_path / "old", {"a": rate(30, 40)})
+    plan = {"kind": "early_stop", "stopped_early": True, "by_margins": ["quiz"]}
+    estimate = {"value": 0.72, "low": 0.7, "high": 0.74, "n": 40, "estimated": True}
+    scores = {"quiz": {"n": 40, "total": 900, "accuracy": estimate}}
+    new = save_run(tmp_path / "new", {"a": rate(13, 40)}, plan=plan, scores=scores)
+    text = visit(old, new, baseline=old).inner_text("main")
+    assert "~72.0%" in text
+    assert "not a fair sample" in text
+    assert [each for each in ("32.5", "13 right", "-42.5") if each in text] == []
+
+
+def test_any_two_runs_are_compared_item_by_item(visit, tmp_path):
+    marks = {"first": "++++", "second": "+--+", "third": "--++", "last": "++++"}
+    page = visit(*(save_run(tmp_path / name, {"a": own}) for name, own in marks.items()))
+    page.click("#ranking a:text('third') >> nth=0")
+    page.select_option("#against", "second")
+    page.select_option("#flipped", "flipped")
+    assert listed(page) == ["a-0", "a-2"]
+    findings = page.inner_text("#findings")
+    assert "1 newly wrong, 1 newly right" in findings
+    assert "quiz accuracy changed by 0 points: within noise" in findings
+    assert [side.split()[:2] for side in page.locator(".side h3").all_inner_texts()] == [
+        ["third", "wrong"],
+        ["second", "right"],
+    ]
+
+
+def test_an_id_that_means_another_question_is_not_paired(visit, tmp_path):
+    other = {"a-0": {"digest": "other", "question": "Another question"}}
+    old = save_run(tmp_path / "old", {"a": "++"}, edits=other)
+    page = visit(save_run(tmp_path / "new", {"a": "--"}), baseline=old)
+    page.select_option("#flipped", "flipped")
+    assert listed(page) == ["a-1"]

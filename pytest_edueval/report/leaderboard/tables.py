@@ -86,7 +86,7 @@ def blocks_of(standings: Standings, width: int | None, *, named: bool = False) -
     yield from split_to_fit(grid, width) if width else [grid]
     legend = [_TIED] if any(row.tied_with for row in standings.rows) else []
     if any(row.paired and row.tied_with for row in standings.rows):
-        legend.append(f"Runs of the same items are paired. {NOISE}")
+        legend += ["Runs of the same items are tied if the change between them is noise.", NOISE]
     yield Remarks((*legend, *remarks_on(standings)))
 
 

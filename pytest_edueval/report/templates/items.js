@@ -77,12 +77,12 @@ function entriesOf(run, against) {
   });
 }
 
-// Errors come first, then the items of gates that did not pass, then what broke, the worst first.
+// Errors come first, then the items of gates that did not pass, then what broke, and then what improved.
 function urgency({ item, now, change, watched }) {
   const { urgent, span } = item.task;
   const fell = change === "scored worse" ? watched.harm / span : Number(change === "newly wrong");
   const lags = urgent && watched.metric !== "accuracy" ? watched.badness : -Infinity;
-  return [now.outcome === "error", urgent && fell > 0, fell, lags];
+  return [now.outcome === "error", urgent && fell > 0, fell, lags, change !== ""];
 }
 
 function ordered(entries, metric) {
