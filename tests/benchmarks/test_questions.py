@@ -386,3 +386,25 @@ def test_a_file_still_pairs_with_the_baseline_that_the_first_release_made(projec
         "--edueval-require-complete",
     )
     assert (ran.status, ran.verdicts) == (0, ["passed"]), ran.text
+
+
+def test_a_test_can_declare_metrics_and_so_assert_on_graded_rows(project):
+    suite = """
+        import pytest
+        from pytest_edueval import Metric
+        from pytest_edueval.benchmarks import questions
+
+        rows = [{"question": "Why?", "answer": "Rain"}, {"question": "How?", "answer": "By bus"}]
+        metrics = [Metric("accuracy"), Metric("words", high=None)]
+
+        @pytest.mark.evaluate(questions(rows, scorer="f1", metrics=metrics))
+        def test_short(item, attempt, record):
+            record(f1=0.5, words=len(attempt.answer.split()))
+            assert len(attempt.answer.split()) < 3
+    """
+    replies = project.replies({"0": "Rain", "1": "On the red bus"})
+    gates = "--edueval-gate=questions.words <= 2.5", "--edueval-gate=questions.accuracy >= 0.6"
+    ran = project.run(project.write("test_short.py", suite), replies, *gates)
+    assert (ran.outcomes, ran.verdicts) == ({"0": "right", "1": "wrong"}, ["passed", "failed"])
+    with pytest.raises(UsageError, match="metrics is a list such as"):
+        questions([], metrics=["accuracy"])

@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,9 +21,10 @@ from pytest_edueval.benchmarks._questions.names import file_slug
 from pytest_edueval.benchmarks._questions.prompts import OWN_PLACEHOLDERS, Prompter, names_in_prompt
 from pytest_edueval.core.benchmark import Task
 from pytest_edueval.core.capabilities import Capability
-from pytest_edueval.core.errors import DataWarning
+from pytest_edueval.core.errors import DataWarning, UsageError
 from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.core.messages import Prompt
+from pytest_edueval.core.metrics import Metric
 from pytest_edueval.core.model import FewShot, Model
 from pytest_edueval.core.requests import Reply
 from pytest_edueval.data.questions import (
@@ -84,6 +85,8 @@ class Questions(Judged):
 
     Args:
         path: The file, or any iterable of dictionaries, such as a `datasets.Dataset`.
+        metrics: What the test records besides the scorer's metric. With `Metric("accuracy")`,
+            the test's assertions make graded items right or wrong too.
         **settings: `name` is the file's by default, and `questions` for rows. `examples` may be
             a file or rows, too.
     """
@@ -111,8 +114,15 @@ class Questions(Judged):
     item_files = frozenset({"path", "examples", "ignore", "option_separator"})
 
     def __init__(
-        self, path: str | os.PathLike[str] | Iterable[Mapping[str, Any]], **settings: Any
+        self,
+        path: str | os.PathLike[str] | Iterable[Mapping[str, Any]],
+        *,
+        metrics: Sequence[Metric] = (),
+        **settings: Any,
     ) -> None:
+        if not isinstance(metrics, Sequence) or not all(isinstance(m, Metric) for m in metrics):
+            raise UsageError(f'metrics is a list such as [Metric("accuracy")], not {metrics!r}.')
+        self._more_metrics = tuple(metrics)
         self._rows: list[Any] = []
         self._example_rows: list[Any] | None = None
         if isinstance(path, str | os.PathLike):
@@ -135,7 +145,7 @@ class Questions(Judged):
 
     def declare_tasks(self, data: Path | None) -> Sequence[Task]:
         _ = self._rubric  # a bad file is to be refused before any model loads
-        return list(self._loaded.tasks)
+        return [self._with_more_metrics(task) for task in self._loaded.tasks]
 
     def load(self, task: str, data: Path | None) -> list[Item]:
         for note in self._loaded.notes:
@@ -176,6 +186,14 @@ class Questions(Judged):
         }
         criterion = Criterion("quality", 10, rubric or _BY_REFERENCE)
         return await self.judged(model, answer, material, [criterion])
+
+    def _with_more_metrics(self, task: Task) -> Task:
+        if not self._more_metrics:
+            return task
+        metrics = {
+            each.name: each for each in (*(task.metrics or self.metrics), *self._more_metrics)
+        }
+        return replace(task, metrics=tuple(metrics.values()))
 
     @cached_property
     def _rubric(self) -> str:
