@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pytest_edueval.core import background
 from pytest_edueval.core.benchmark import Benchmark
 from pytest_edueval.core.engine import Engine
-from pytest_edueval.core.errors import EngineError, FatalEngineError, UsageError
+from pytest_edueval.core.errors import EngineError, FatalEngineError, PromptTooLong, UsageError
 from pytest_edueval.core.items import Attempt, Item
 from pytest_edueval.core.model import Model
 from pytest_edueval.core.records import Key
@@ -46,6 +46,14 @@ def check_solver(benchmark: Benchmark) -> None:
             f"{benchmark.name}: write `async def solve`, and `await` the model's methods. "
             "That is what lets many items share a batch."
         )
+
+
+class Abandoned(Exception):
+    """A signal such as pytest's skip ended `solve`, after the model had been asked."""
+
+    def __init__(self, signal: BaseException) -> None:
+        super().__init__(signal)
+        self.signal = signal
 
 
 class _RecordingSandbox:
@@ -91,6 +99,12 @@ async def solve(
         if judging and judging.was_called and not isinstance(error, FatalEngineError):
             so_far = Attempt(turns=model.turns, judge_turns=judging.turns)
             raise Unjudged(str(error), so_far) from error.__cause__
+        raise
+    except (Exception, asyncio.CancelledError, GeneratorExit):
+        raise
+    except BaseException as signal:
+        if model.was_called and not isinstance(signal.__context__, PromptTooLong):
+            raise Abandoned(signal) from None
         raise
     if not isinstance(attempt, Attempt):
         raise TypeError(f"{benchmark.name}: solve returned {attempt!r}, not an Attempt")

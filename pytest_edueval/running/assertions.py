@@ -60,14 +60,16 @@ def read_assertions(
     if not (found.asserts or found.may_assert or records):
         raise UsageError(f"{name} asserts nothing, so every item would count as right.")
     code = (each for each in body if not isinstance(getattr(each, "value", None), ast.Constant))
+    derived = _derived_from_attempt(own)
+    branches = [each for each in own if isinstance(each, ast.If) and _words(each.test) & derived]
     raises = any(isinstance(node, ast.Raise) for node in own)
     return Assertions(
         fingerprint([ast.unparse(statement) for statement in code]),
         only_grades=records and not (found.asserts or raises),
         has_own_assert=any(isinstance(node, ast.Assert) for node in own),
         reads_target="target" in found.words or found.hands_item_on,
-        may_bypass=any(map(_bypasses, _branches_on_attempt(own))),
-        may_skip=any("skip" in _words(branch) for branch in _branches_on_attempt(own)),
+        may_bypass=any(map(_bypasses, branches)),
+        may_skip="skip" in found.words and not _skips_whatever_the_attempt(own, derived),
         uses_xfail="xfail" in found.words,
     )
 
@@ -156,8 +158,27 @@ def _slip(node: ast.AST) -> str | None:
     return None
 
 
-def _branches_on_attempt(nodes: Collection[ast.AST]) -> Iterator[ast.If]:
-    return (node for node in nodes if isinstance(node, ast.If) and "attempt" in _words(node.test))
+def _derived_from_attempt(nodes: Collection[ast.AST]) -> set[str]:
+    """`attempt`, and the variables that are computed from it."""
+    derived = {"attempt"}
+    for node in nodes:
+        if isinstance(node, ast.Assign | ast.NamedExpr) and _words(node.value) & derived:
+            assigned = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+            derived |= {each.id for each in assigned if isinstance(each.ctx, ast.Store)}
+    return derived
+
+
+def _skips_whatever_the_attempt(nodes: Collection[ast.AST], derived: set[str]) -> bool:
+    """Whether no skip can depend on the attempt, in the test or in a helper that is given it."""
+    for node in nodes:
+        deciding: list[ast.AST] = []
+        if isinstance(node, ast.If) and "skip" in _words(node):
+            deciding = [node.test]
+        elif isinstance(node, ast.Try) and any("skip" in _words(each) for each in node.handlers):
+            deciding = list(node.body)
+        if any(_words(each) & derived for each in deciding):
+            return False
+    return any("skip" in _words(node) for node in nodes)
 
 
 def _bypasses(branch: ast.If) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_edueval.core.items import Attempt
 from pytest_edueval.core.records import Outcome
 from pytest_edueval.core.requests import Reply
-from pytest_edueval.core.solving import Unjudged
+from pytest_edueval.core.solving import Abandoned, Unjudged
 from pytest_edueval.results.lines import SectionLine, item_line
 from pytest_edueval.results.recording import check_recorded
 from pytest_edueval.running.answering import Answerer
@@ -41,6 +41,7 @@ class Grading:
         self._stats: dict[str, Any] = {}
         self._sections: Sequence[SectionLine] = ()
         self._skip_reason = ""
+        self._abandoned = False
         self.error: str | None = None
         self._complete = self._ran = self._failed = self._skipped = False
 
@@ -60,6 +61,9 @@ class Grading:
             except Unjudged as error:
                 self.attempt = error.attempt
                 raise
+            except Abandoned as error:
+                self._abandoned = True
+                raise error.signal from None
             self._complete = True
             self.record(**self.attempt.scores)
         return self.attempt
@@ -161,7 +165,8 @@ class Grading:
             doubts.append(Doubt.OPTIMIZED)
         if self.answerer.used_old_answer(self.test.case.key):
             doubts.append(Doubt.OLD_ANSWER)
-        if outcome is None and self.attempt and self.test.assertions.may_skip:
+        saw_answer = self._abandoned or (self.attempt and self.test.assertions.may_skip)
+        if outcome is None and saw_answer:
             doubts.append(Doubt.SKIPPED_ON_ANSWER)
         if outcome in (Outcome.RIGHT, Outcome.SCORED) and not self.calls_engine:
             if self.attempt is None:

@@ -37,7 +37,7 @@ from pytest_edueval.running.verdict import Verdict, exit_status
 _DOUBTS = {
     Doubt.OPTIMIZED: "{} ran under python -O or PYTHONOPTIMIZE, which strips assertions",
     Doubt.NO_ATTEMPT: "{} passed a test that took neither the model's attempt nor its engine",
-    Doubt.SKIPPED_ON_ANSWER: "{} had an answer, and the test skipped after looking at it",
+    Doubt.SKIPPED_ON_ANSWER: "{} skipped because of what the model answered, or failed to",
     Doubt.NOT_ASKED: "{} passed although solve never asked the model",
     Doubt.OLD_ANSWER: "{} used old answers of an unfinished run, whose weights may be others",
 }

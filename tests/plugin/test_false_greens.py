@@ -122,6 +122,8 @@ def test_no_answer_does_not_equal_a_target_of_none(project):
     "body",
     [
         "if attempt.answer != item.target:\n    pytest.skip('odd')\nassert attempt.answer",
+        "said = attempt.answer\nif said != item.target:\n    pytest.skip('odd')\nassert said",
+        "try:\n    n = int(attempt.answer)\nexcept ValueError:\n    pytest.skip('odd')\nassert n < 9",
         "try:\n    assert attempt.answer == item.target\nexcept AssertionError:\n    pass",
         "assert (attempt.answer == each for each in [item.target])",
         "attempt.answer == item.target\nassert attempt.answer",
@@ -130,6 +132,26 @@ def test_no_answer_does_not_equal_a_target_of_none(project):
 def test_a_test_that_cannot_say_wrong_passes_no_gate(project, body):
     project.script(FORTY_PERCENT, suite=suite_with(body))
     assert project.run("test_numbers.py", GATE).status != 0
+
+
+def test_a_helper_that_skips_wrong_answers_passes_no_gate(project):
+    helper = "\ndef need_digits(text):\n    if not text.isdigit():\n        pytest.skip('odd')\n"
+    suite = suite_with("need_digits(attempt.answer)\nassert attempt.answer == item.target")
+    project.script(FORTY_PERCENT, suite=suite + helper)
+    assert project.run("test_numbers.py", GATE).verdicts == ["failed"]
+
+
+def test_a_model_cannot_skip_what_it_cannot_answer(project):
+    project.script("if n >= 4:\n    pytest.skip('too hard')\nreturn str(n)")
+    ran = project.run("test_numbers.py", GATE)
+    assert (ran.status, ran.scores["numbers"]["skipped"]) == (1, 6)
+
+
+def test_a_skip_that_depends_on_the_item_alone_leaves_a_partial_gate(project):
+    body = "if item.id == '9':\n    pytest.skip('bad')\nassert attempt.answer == item.target"
+    project.script(suite=suite_with(body))
+    assert project.run("test_numbers.py", GATE).verdicts == ["passed"]
+    assert project.run("test_numbers.py", GATE, "--edueval-require-complete").status == 1
 
 
 def test_a_test_that_never_meets_the_model_passes_no_gate(project):

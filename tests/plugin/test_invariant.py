@@ -41,7 +41,7 @@ FLAGS = [
     ["--runxfail"],
     ["--assert=plain"],
     ["-p", "no:terminal"],
-    ["-W", "error::UserWarning"],
+    ["-W", "error::RuntimeWarning"],
     ["--reruns=1"],
     ["--timeout=60"],
     ["-p", "pytest_randomly"],
@@ -70,7 +70,7 @@ def test_a_model_that_should_fail_is_never_green(project, seed):
         flags.append(f"--edueval-gate={gate}")
     for _ in range(1 if workers else 2):  # as `pytest || pytest` would
         ran = project.run("test_numbers.py", *PLUGINS, *flags, f"-n{workers}")
-        assert ran.status != 0, (suite, fault, flags, ran.text)
+        assert ran.status in (1, 2), (suite, fault, flags, ran.text)
         assert not (ran.folder.exists() and "passed" in ran.verdicts), (suite, fault, flags)
 
 
