@@ -1,6 +1,5 @@
-"""Servers that people really use, on loopback, with a tiny random model."""
+"""Servers that people really use, on loopback, with tiny models."""
 
-import json
 import shutil
 import sys
 from importlib.metadata import version
@@ -8,68 +7,65 @@ from importlib.util import find_spec
 
 import pytest
 
-from pytest_edueval import FatalEngineError, Model, PromptTooLong, hf
+from pytest_edueval import FatalEngineError, Message, Model, PromptTooLong, hf
 from pytest_edueval.conformance import EngineConformance
 from pytest_edueval.core import background
+from tests.engines.api.test_tools import DOUBLE
+from tests.support.llama_cpp import llama_server, save_gguf
 from tests.support.project import MMLU, SAMPLE
 from tests.support.servers import model_options, real_server
 
 CHAT = "--edueval-set=mmlu.protocol=chat", "--edueval-set=mmlu.max_tokens=3"
 FEW = "--edueval-limit=4", "--edueval-set=mmlu.shots=1"
-
-
-def save_gguf(checkpoint, path):
-    """The tiny Llama in llama.cpp's format."""
-    import gguf
-    from safetensors.numpy import load_file
-
-    config = json.loads((checkpoint / "config.json").read_text())
-    words = json.loads((checkpoint / "tokenizer.json").read_text())["model"]
-    layers, size = config["num_hidden_layers"], config["head_dim"]
-    writer = gguf.GGUFWriter(path, "llama")
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_block_count(layers)
-    writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list(sorted(words["vocab"], key=words["vocab"].get))
-    writer.add_token_merges([" ".join(pair) for pair in words["merges"]])
-    writer.add_bos_token_id(config["bos_token_id"])
-    writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_add_bos_token(False)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
-    for name, weight in load_file(checkpoint / "model.safetensors").items():
-        if "q_proj" in name or "k_proj" in name:
-            # It rotates neighbouring rows of a head, where transformers rotates its two halves.
-            halves = weight.reshape(-1, 2, size // 2, weight.shape[1])
-            weight = halves.swapaxes(1, 2).reshape(weight.shape)
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weight)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return path
+# A random model writes bytes that are not UTF-8, for which llama.cpp answers 500.
+SCORING = {"top_logprobs": 263, "extra_body": {"logit_bias": {"a": 100}}}
+# A tool's result ends the prompt, so what a reciting model says next depends on that result.
+TOOL_TEMPLATE = """\
+{%- for tool in tools or [] %}[offer]{{ tool | tojson }}{% endfor %}
+{%- for message in messages %}[{{ message.role }}]{{ message.content or "" }}
+{%- for call in message.tool_calls or [] %}<tool_call>
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}
+{{- "</tool_call>" }}
+{%- endfor %}
+{%- if message.role != "tool" %}</s>{% endif %}
+{%- endfor %}
+{%- if add_generation_prompt and messages[-1].role != "tool" %}[assistant]{% endif %}"""
 
 
 @pytest.fixture(scope="module")
-def llama_cpp(tiny_checkpoint, tmp_path_factory):
-    if not (program := shutil.which("llama-server")) or not find_spec("gguf"):
+def llama_folder(tmp_path_factory):
+    if not shutil.which("llama-server") or not find_spec("gguf"):
         pytest.skip("needs llama.cpp's llama-server on the PATH, and gguf")
-    folder = tmp_path_factory.mktemp("llama")
-    command = [program, "--model", save_gguf(tiny_checkpoint, folder / "tiny.gguf"), "--offline"]
-    command += ["--threads", 1, "--parallel", 1, "--ctx-size", 2048, "--chat-template", "chatml"]
-    with real_server([*command, "--api-key", "EMPTY"], folder / "server.log") as url:
+    return tmp_path_factory.mktemp("llama")
+
+
+@pytest.fixture(scope="module")
+def llama_cpp(tiny_checkpoint, llama_folder):
+    """It has its default four slots, which share one key-value cache."""
+    model = save_gguf(tiny_checkpoint, llama_folder / "tiny.gguf")
+    options = "--ctx-size", 512, "--chat-template", "chatml", "--api-key", "EMPTY"
+    with llama_server(model, *options) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def llama_cpp_with_tools(llama_folder):
+    """Its model calls double(n=21), and says "It is 42." if the result ends in 2."""
+    from tests.support.models import reciter, save_checkpoint
+
+    call = ["<tool_call>", "\n", '{"name": "double", "arguments": {"n": 21}}', "</tool_call>"]
+    checkpoint = save_checkpoint(
+        llama_folder / "caller", *reciter(["]", *call], ["2", "It is 42."])
+    )
+    template = llama_folder / "tools.jinja"
+    template.write_text(TOOL_TEMPLATE)
+    model = save_gguf(checkpoint, llama_folder / "caller.gguf")
+    with llama_server(model, "--chat-template-file", template) as url:
         yield url
 
 
 def test_llama_cpp_scores_mmlu_as_hf_does(project, llama_cpp, tiny_checkpoint):
-    # A random model writes bytes that are not UTF-8, for which llama.cpp answers 500.
-    steered = {"logit_bias": {"a": 100}}
-    served = model_options("openai:tiny", base_url=llama_cpp, top_logprobs=263, extra_body=steered)
+    served = model_options("openai:tiny", base_url=llama_cpp, **SCORING)
     ran = project.run(MMLU, SAMPLE, *FEW, *served)
     assert ran.status == 0, ran.text
     expected = project.run(MMLU, SAMPLE, *FEW, f"--edueval-model=hf:{tiny_checkpoint}")
@@ -77,6 +73,33 @@ def test_llama_cpp_scores_mmlu_as_hf_does(project, llama_cpp, tiny_checkpoint):
     for id_, line in expected.items.items():
         assert ran.items[id_]["logprobs"] == pytest.approx(line["logprobs"], abs=0.02)
         assert ran.items[id_]["prompt_tokens"] == line["prompt_tokens"]
+
+
+def test_llama_cpp_scores_the_same_at_any_concurrency(project, llama_cpp):
+    # Each prompt fits the window, and hardly any two of them do.
+    command = MMLU, SAMPLE, "--edueval-set=mmlu.shots=2"
+    served = model_options("openai:tiny", base_url=llama_cpp, **SCORING)
+    alone, crowded = (
+        project.run(*command, *served, f"--edueval-model-arg=concurrency={n}") for n in (1, 32)
+    )
+    assert (alone.status, crowded.status) == (0, 0), crowded.text
+    assert ("overflowed" in alone.text, "overflowed" in crowded.text) == (False, True)
+    assert crowded.outcomes == alone.outcomes
+    for id_, line in alone.items.items():
+        assert crowded.items[id_]["prompt_tokens"] == line["prompt_tokens"]
+        assert crowded.items[id_]["logprobs"] == pytest.approx(line["logprobs"], abs=0.02)
+
+
+def test_llama_cpp_calls_a_tool_and_takes_its_result(llama_cpp_with_tools, connect, kind):
+    url = llama_cpp_with_tools if kind == "openai" else llama_cpp_with_tools.removesuffix("/v1")
+    engine, chat = connect(kind, base_url=url), [Message("user", "What is twice 21?")]
+    reply = engine.ask(chat, tools=[DOUBLE], max_tokens=16)
+    [call] = reply.tool_calls
+    assert (reply.text, call.name, call.arguments) == ("", "double", {"n": 21})
+    chat.append(Message("assistant", "", tool_calls=reply.tool_calls))
+    chat.append(Message("tool", "42", tool_call_id=call.id))
+    reply = engine.ask(chat, tools=[DOUBLE], max_tokens=16)
+    assert (reply.text, reply.tool_calls) == ("It is 42.", ())
 
 
 def test_llama_cpp_scores_even_when_its_likeliest_token_is_part_of_a_character(
