@@ -123,7 +123,7 @@ def test_no_answer_does_not_equal_a_target_of_none(project):
     [
         "if attempt.answer != item.target:\n    pytest.skip('odd')\nassert attempt.answer",
         "said = attempt.answer\nif said != item.target:\n    pytest.skip('odd')\nassert said",
-        "try:\n    n = int(attempt.answer)\nexcept ValueError:\n    pytest.skip('odd')\nassert n < 9",
+        "try:\n    int(attempt.answer)\nexcept ValueError:\n    pytest.skip('odd')\nassert attempt",
         "try:\n    assert attempt.answer == item.target\nexcept AssertionError:\n    pass",
         "assert (attempt.answer == each for each in [item.target])",
         "attempt.answer == item.target\nassert attempt.answer",
