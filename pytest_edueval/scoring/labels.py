@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from pytest_edueval.scoring.letters import listed_letters as listed_letters
 from pytest_edueval.scoring.normalising import fold
 from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
 from pytest_edueval.scoring.statements import LONGEST_PHRASE, Statement, without_reasoning
 
 _NUMBER = r"(?<![\d.])(-?\d{1,9}(?:\.\d{1,9})?)(?!\d)"
 _LINK = r"(?:[\s*_`\"'“”「」【\[(:=#]|\\boxed\{|应该?|[是为第约]|\b(?:is|be|of)\b){0,8}"
-_HEDGE = r"[分类]? ?(?:或者?|or|[-~到至、/]|out of) ?\d"
+_HEDGE = re.compile(r"[分类]? ?(?:或者?|or|[-~到至、/]|out of) ?\d")
+_MARK = re.compile(rf"{_LINK}{_NUMBER}(?P<points> ?分)?[*]{{0,2}}")
 
 
 def extract_label(reply: str, names: Sequence[str], *, cut_off: bool = False) -> int | None:
@@ -31,41 +30,41 @@ def extract_mark(reply: str, full: int = 100, *, cut_off: bool = False) -> float
     )
     text = re.sub(scale, " ", fold(without_reasoning(reply)))
     # The prompt asks for the mark alone, so one that opens the reply is in the asked form.
-    if re.match(rf"\s*{_LINK}{_NUMBER} ?分?[*]{{0,2}}(?:[。,]| ?\n)", text):
+    opening = _MARK.match(text)
+    if opening and text.startswith(("。", ",", "\n", " \n"), opening.end()):
         text = f"得分:{text}"
     mark = read_answer(text, _MarkReader(), cut_off=cut_off)
     return mark if mark is not None and 0 <= mark <= full else None
 
 
-@dataclass(frozen=True)
 class _ClassReader(Reader[int]):
+    """Reads a class. `classes` has each one's number, by that number as text and by its name."""
+
     cue = re.compile(
         r"(?<!不)(?:类别|类型|分类|标签|编号|属于|归[为入]|选择?|label|category|class)"
     )
 
-    classes: dict[str, int]
-    """By each one's number as text, and by its name."""
+    def __init__(self, classes: dict[str, int]) -> None:
+        self.classes = classes
+        names = "|".join(map(re.escape, classes))
+        self._class = re.compile(rf"{_LINK}(?<![\d.])({names})(?!\.?\d)")
 
     def stated(self, statement: Statement) -> Candidates[int]:
-        named = re.match(_LINK + self._any_class, statement.line)
+        named = self._class.match(statement.line)
         if named is None:
             return []
-        is_hedged = re.match(_HEDGE, statement.line[named.end() :])
+        is_hedged = _HEDGE.match(statement.line, named.end())
         return [None if is_hedged else self.classes[named[1]]]
 
     def opening(self, text: str, *, cut_off: bool) -> Candidates[int]:
         first, ended, _ = text[:LONGEST_PHRASE].partition("\n")
-        named = re.fullmatch(_LINK + self._any_class + r"[*\"”」】\]) ]{0,6}", first)
+        named = self._class.fullmatch(first.rstrip('*"”」】]) '))
         return [self.classes[named[1]]] if named and (ended or not cut_off) else []
 
     def prose(self, text: str) -> Candidates[int]:
-        found = re.findall(self._any_class, text)
+        found = self._class.findall(text)
         # A class's name may be an everyday word, so numbers come first.
         return [self.classes[each] for each in list(filter(str.isdecimal, found)) or found]
-
-    @property
-    def _any_class(self) -> str:
-        return rf"(?<![\d.])({'|'.join(map(re.escape, self.classes))})(?!\.?\d)"
 
 
 class _MarkReader(Reader[float]):
@@ -76,16 +75,17 @@ class _MarkReader(Reader[float]):
     )
 
     def stated(self, statement: Statement) -> Candidates[float]:
-        number = re.match(_LINK + _NUMBER, statement.line)
+        number = _MARK.match(statement.line)
         if number is None:
             return []
-        return [None if re.match(_HEDGE, statement.line[number.end() :]) else float(number[1])]
+        return [None if _HEDGE.match(statement.line, number.end(1)) else float(number[1])]
 
     def opening(self, text: str, *, cut_off: bool) -> Candidates[float]:
         return []
 
     def prose(self, text: str) -> Candidates[float]:
-        if re.search(rf"\d{_HEDGE}", text):
+        numbers = list(_MARK.finditer(text))
+        if any(_HEDGE.match(text, number.end(1)) for number in numbers):
             return [None]
-        numbers = re.findall(f"{_NUMBER}分", text) or re.findall(_NUMBER, text)
-        return [float(number) for number in numbers]
+        with_points = [number for number in numbers if number["points"]]
+        return [float(number[1]) for number in with_points or numbers]

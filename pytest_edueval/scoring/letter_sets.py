@@ -7,7 +7,8 @@ from itertools import takewhile
 from string import ascii_uppercase
 from typing import Literal
 
-from pytest_edueval.scoring.letters import DENIED, DRESS, NEGATION, WORD_FOLLOWS, narrow
+from pytest_edueval.scoring.letters import DENIED, DRESS, HEDGE, NEGATION, WORD_FOLLOWS
+from pytest_edueval.scoring.normalising import narrow
 from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
 from pytest_edueval.scoring.statements import LONGEST_PHRASE, Statement
 
@@ -17,7 +18,6 @@ _CLOSE = r"[*_`$\"'”’)\]}>]{0,6}"
 _NOUN = r"(?i:(?:options?|choices?|letters?|topics?|skills?|standards?) )?"
 _TOKEN = re.compile(rf"{DRESS}{_NOUN}{DRESS}([A-Za-z]{{1,6}})(?![^\W_]|['’-][a-z]|\.[A-Za-z0-9])")
 _JOIN = re.compile(rf"{_CLOSE}(?:\.?[ ]?[,;、/&+]\s{{0,12}}(?:(?i:and) )?| (?i:and) (?:also )?| )")
-_HEDGE = re.compile(rf"{_CLOSE},? or {DRESS}[A-Z]{{1,2}}\b")
 _LIST_END = re.compile(rf"{_CLOSE}(?:[ \t]{{0,4}}(?:\n|$)|[.:)\]\"]| [-–—(])")
 _NONE = re.compile(
     rf"(?i){DRESS}(?:none(?![^\W_])(?! of the others?\b)|n/a\b|\[\s?\]"
@@ -139,7 +139,7 @@ def _list_at(text: str, start: int, options: int) -> tuple[list[str], int] | Non
         if not (join := _JOIN.match(text, end)):
             break
         start = join.end()
-    if not picks or _HEDGE.match(text, end) or DENIED.match(text, end):
+    if not picks or HEDGE.match(text, end) or DENIED.match(text, end):
         return None
     words = all(len(pick) > 1 or pick == "I" for pick in picks)  # such as "OK"
     return None if words and min(map(position_of, picks)) >= options else (picks, end)
@@ -166,7 +166,7 @@ def _mentioned(text: str, options: int) -> Candidates[Letters]:
     """The lists of options that a reply speaks of without denying them."""
     lists, end = set(), 0
     for capital in _CAPITAL.finditer(text):
-        if _HEDGE.match(text, capital.start() + 1):
+        if HEDGE.match(text, capital.start() + 1):
             return [None]
         if capital.start() >= end and (found := _list_at(text, capital.start(), options)):
             picks, end = found

@@ -1,17 +1,17 @@
 """Finding the option that a reply gives as its answer, by its letter or by its text."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 from pytest_edueval.scoring import vocabulary as words
+from pytest_edueval.scoring.normalising import narrow
 from pytest_edueval.scoring.numbers import extract_number, parse_quantity
 from pytest_edueval.scoring.phrases import contains, same_text
 from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
-from pytest_edueval.scoring.statements import LONGEST_PHRASE, SENTENCE_END, Statement
+from pytest_edueval.scoring.statements import LONGEST_PHRASE, REASON, SENTENCE_END, Statement
 
 DRESS = r"(?:[ \t*_`$\"'“”‘’「」(\[{【<]|\\(?:boxed|textbf|text|mathbf|mathrm|[(\[])){0,16}"
 # "A" and "I" are words when another word follows, unless it is one of these.
@@ -27,17 +27,23 @@ NEGATION = re.compile(
     r"(?i)(?:\b(?:not|never|nor|neither|unlike|than|except|nicht)|n['’]t|不[是选]?|排除)"
     r"(?: be)?(?: option)?[ (*]{0,3}$"
 )
-_CAPITAL = r"(?<![A-Za-z0-9'’.\\°-])(?P<letter>[A-Z])(?![A-Za-z0-9]|['’-][a-z])"
+_CAPITAL = r"(?<![A-Za-z0-9'’.\\°¹²³⁴-⁹-])(?P<letter>[A-Z])(?![A-Za-z0-9₀-₉]|['’-][a-z])"
 _LETTER = re.compile(_CAPITAL)
 _OPTION = re.compile(
-    rf"{DRESS}(?:(?i:(?:the |la |die )?(?:option|choice|letter|opción)\b|选项|選択肢){DRESS})?"
+    rf"{DRESS}(?:(?i:(?:the |la |die )?(?:option|choice|letter|opción)\b|la |选项|選択肢){DRESS})?"
     r"(?P<letter>[A-Za-z])(?![A-Za-z0-9]|['’-][a-z])"
 )
 _LABEL_END = re.compile(
     r"[*_`$\"'}]{0,4}(?:[ \t]{0,4}(?:\n|$)|[)\]】:、。,]|\.(?![a-z]\.)| [-–—(])"
 )
 _LIST = re.compile(rf"(?:[ *()\[\]{{}}$.,;:/&+、-]|\\boxed|(?i:{words.AND})|{_CAPITAL})*")
-_HEDGE = re.compile(rf"(?i:{words.OR})(?i: (?:maybe|possibly|perhaps|option))?{DRESS}{_CAPITAL}")
+_JOINED = re.compile(rf"[ *.()A-Z]*(?:{words.AND}|[/&+、])")
+HEDGE = re.compile(
+    rf"[*_`$\"'”’)\]}}>,( ]{{0,8}}(?i:{words.OR})(?i: (?:maybe|possibly|perhaps|option))?"
+    rf"{DRESS}(?P<letter>[A-Z]{{1,2}})(?![A-Za-z0-9]|['’-][a-z])"
+)
+# The rest of a label's clause rules it out, as in "A. Oxygen is wrong, since".
+_REJECTED = re.compile(r"..[^.,;\n(]{0,100} is (?:wrong|incorrect)\b")
 _APPROVED = re.compile(
     r"[)*\]]{0,3} ?(?:(?:is|ist|est|es) (?:the )?(?:correct|right|best|answer|richtig)"
     r"|(?:选?项)?(?:是?(?:正确|对的)|符合题意)|が正)"
@@ -101,6 +107,8 @@ def listed_letters(question: str) -> str:
 
 @dataclass(frozen=True)
 class _LetterReader(Reader[str]):
+    """Reads one option. `options` has their texts by letter, if they are known."""
+
     cue = re.compile(
         r"(?i)\b(?:(?:correct|right|best|final|my) (?:option|choice|one)[*]{0,2}(?: is| would be|:)"
         r"|(?<!not )(?<!n't )(?:choose|pick|select|go with)\b)|\"choice\":"
@@ -123,9 +131,9 @@ class _LetterReader(Reader[str]):
             return [None] if rejects_all and statement.form != "prose" else []
         if not self._is_option(label):
             return [None]
-        next_line = statement.text.partition("\n")[2].partition("\n")[0].strip("-*(). ")
-        rivals = self._rivals(line[label.end() :], label["letter"].upper())
-        return [label["letter"].upper(), *rivals, *{next_line} & set(self.letters)]
+        letter = label["letter"].upper()
+        next_line = statement.text.partition("\n")[2].partition("\n")[0]
+        return [letter, *self._rivals(line[label.end() :], letter), *self._quoted(next_line)]
 
     def opening(self, text: str, *, cut_off: bool) -> Candidates[str]:
         start = Statement("prose", text[:LONGEST_PHRASE], 0)
@@ -135,9 +143,11 @@ class _LetterReader(Reader[str]):
         # A reply that goes through the options in turn chooses nothing by starting with the first.
         goes_on = set(_LINE_LABEL.findall(text)) - {label["letter"]}
         is_first = label["letter"] == self.letters[0] and len(start.line) > 4
-        if (is_first and goes_on) or self._is_subject(text, label):
+        if (is_first and goes_on) or _REJECTED.match(text, label.end()):
             return []
-        return self.stated(start) if self._is_option(label) else []
+        candidates = self.stated(start)
+        # Several labels may be the subject of a sentence: "A, B and D are solid".
+        return candidates if self._is_option(label) and len(set(candidates)) == 1 else []
 
     def prose(self, text: str) -> Candidates[str]:
         text = text[-4 * LONGEST_PHRASE :]
@@ -146,8 +156,9 @@ class _LetterReader(Reader[str]):
         found = [m for m in found if _is_label(labelled, m)]
         approved = [m["letter"] for m in found if _is_approved(labelled, m)]
         mentioned = [m["letter"] for m in found]
-        if hedge := _HEDGE.search(SENTENCE_END.split(labelled.strip())[-1]):
-            approved += {hedge["letter"]} & set(mentioned) and [None]
+        hedge = HEDGE.search(SENTENCE_END.split(labelled.strip())[-1])
+        if hedge and hedge["letter"] in mentioned:
+            return [None]
         return approved or self._closing(text) or mentioned or self._spoken_of(text)
 
     def _closing(self, text: str) -> Candidates[str]:
@@ -159,7 +170,7 @@ class _LetterReader(Reader[str]):
             return []
         earlier = _LINE_LABEL.findall(before)
         ends_a_list = earlier and label["letter"] not in earlier and len(last) > 4
-        if ends_a_list or self._is_subject(last, label):
+        if ends_a_list or _REJECTED.match(last, label.end()):
             return []
         return self.stated(Statement("prose", last, 0))
 
@@ -170,22 +181,22 @@ class _LetterReader(Reader[str]):
         named = self._named(rest.lstrip(" .:*)-"))
         if named:
             return [] if letter in named else named
-        rest = re.split(rf"(?i){words.BECAUSE}|\bnot\b|n't|\bneither\b", self._as_labels(rest))[0]
+        rest = REASON.split(self._as_labels(rest))[0]
         listed = _LIST.match(rest)
         run = listed[0] if listed else ""
         others = [m["letter"] for m in _LETTER.finditer(run) if m["letter"] != letter]
         # In "C. A and B are solid" the others start a remark. In "C and D are right" they do not.
-        is_joined = re.match(rf"(?:[ *.)(]|{letter})*(?:{words.AND}|[/&+、])", run)
-        if not is_joined and run != rest and re.search(r"[A-Z][)*]* ?$", run):
+        starts_a_remark = run != rest and run.rstrip(")* ")[-1:].isupper()
+        if others and starts_a_remark and not _JOINED.match(run.partition(others[0])[0]):
             others = []
-        others += [match["letter"] for match in _HEDGE.finditer(rest)]
+        others += [match["letter"] for match in HEDGE.finditer(rest)]
         return [other for other in others if other in self.letters]
 
-    def _is_subject(self, text: str, label: re.Match[str]) -> bool:
-        """Whether a label's line only discusses it, as in "A. Oxygen is wrong, since"."""
-        clause = re.split(r"[,;\n(]|\. ", text[label.end() + 2 :][:100], maxsplit=1)[0]
-        listed = re.match(r"[、,] ?[A-Z](?![A-Za-z])", text[label.end() :][:4])
-        return bool(listed or re.search(r" is (?:wrong|incorrect)\b", clause))
+    def _quoted(self, line: str) -> list[str]:
+        """The option of which a line is just the label, or the label and the text."""
+        bare = line.strip("-*(). ")
+        letter, text = bare[:1], bare[1:].lstrip("*).: ")
+        return [letter] if letter in self.letters and text in ("", self.options.get(letter)) else []
 
     def _is_option(self, label: re.Match[str]) -> bool:
         return label["letter"].upper() in self.letters
@@ -237,8 +248,10 @@ def _is_label(text: str, match: re.Match[str]) -> bool:
         return False
     if letter.islower():
         return bool(_LABEL_END.match(text, end))
-    follows_a_word = letter == "A" and re.search(r"[a-z] $", text[max(0, start - 2) : start])
-    return bool(letter not in "AI" or follows_a_word or not WORD_FOLLOWS.match(text, end))
+    # Within a sentence, the article has no capital.
+    if letter == "A" and text[max(0, start - 2) : start].removesuffix(" ").islower():
+        return True
+    return letter not in "AI" or not WORD_FOLLOWS.match(text, end)
 
 
 def _is_approved(text: str, match: re.Match[str]) -> bool:
@@ -251,8 +264,3 @@ def _is_approved(text: str, match: re.Match[str]) -> bool:
         or before.endswith(("it is", "it's"))
         or bool(_APPROVED.match(text, match.end()))
     )
-
-
-def narrow(text: str) -> str:
-    """With full-width letters as plain ones. NFKC of all of it would make 102 of 10²."""
-    return re.sub(r"[！-～]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)

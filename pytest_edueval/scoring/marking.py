@@ -10,7 +10,6 @@ from itertools import product
 from pytest_edueval.scoring import formulas
 from pytest_edueval.scoring.normalising import fold, normalise
 from pytest_edueval.scoring.numbers import (
-    NumberReader,
     Quantity,
     extract_number,
     extract_quantity,
@@ -27,7 +26,7 @@ from pytest_edueval.scoring.phrases import (
     without_maths,
     without_remark,
 )
-from pytest_edueval.scoring.statements import LONGEST_PHRASE, Statement, boxed
+from pytest_edueval.scoring.statements import LONGEST_PHRASE, boxed
 from pytest_edueval.scoring.yes_no import extract_yes_no, parse_yes_no
 
 # The units that Babel is asked to spell, so that `5 km` is `5 kilometres`.
@@ -172,8 +171,8 @@ def _states_quantity(said: str, key: str, question: str) -> bool:
     wanted = parse_quantity(key)
     if wanted is None:
         return False
-    given = NumberReader(question).stated(Statement("label", said[:LONGEST_PHRASE], 0))
-    return bool(given) and all(each and _same_quantity(each, wanted, None) for each in given)
+    given = extract_quantity(f"Answer: {said}", question=question)
+    return given is not None and _same_quantity(given, wanted, None)
 
 
 def _same_quantity(given: Quantity, key: Quantity, tolerance: Tolerance | None) -> bool:

@@ -18,21 +18,28 @@ _SUFFIXES = {"k": 10**3, "m": 10**6, "b": 10**9}
 _SCIENCE = re.compile(r"(?i)kelvin|temperature|molar|concentration|bytes")
 _PART_BEFORE = re.compile(
     r"(?:[√∛^_{\\/×÷±∓<>≤≥≠|]|[\d)a-z] ?[+*]|[\d)] ?-|\d [x-]|\b[a-z] -|\+/?-|\\[a-z]+"
+    r"|[(\[] ?[^ ()\[\]]{1,20} ?,"
     r"|\b(?:sqrt|root of|log|ln|exp|sin|cos|tan|at least|at most|up to|half of|twice"
     r"|(?:greater|more|less|fewer) than))[ (]{0,3}$"
 )
 _PART_AFTER = re.compile(
     r" ?(?:[√π^×÷±<>≤≥⁰¹²³⁴-⁹{]|\\|sqrt|pi\b|[+*/-] ?[\d(√\\π]|[+*/] ?\$\d|[+-] ?[a-z]\b|x \d"
+    r"|, ?[^ ()\[\]]{1,20} ?[)\]]"
     r"|[万亿]|(?:squared|cubed|factorial|and a half|half|halves|thirds?|quarters|\w+ths"
     r"|or (?:more|less|fewer))\b|[a-fijnrtxyz]\b(?! [^\W\d]{2}|\.m|'))|\(\d|\+|!\$|[a-fijnrtxyz]\b"
 )
+# As in H2O and COVID-19, or the power of a unit: cm^2.
+_WORD_BEFORE = re.compile(r"(?:[A-Za-z]-?|(?:[a-z]{2}|[\d /][ms]) ?\^-?)$")
 _DENIAL = re.compile(r"(?:\bnot|n't|不是|\bnicht|\binstead of|\brather than) ?$")
 _ADJECTIVE = re.compile(r"(?:st|nd|rd|th)\b|-[a-z]{2}")
 _CIRCUMSTANCE = re.compile(
     r"(?i)\b(?:after|before|in|for|per|over|on|within|during|from|across|among|with|every|each"
     r"|all|the|these|those|his|her|their|out of|than|step)(?: an?)? $"
 )
-_UNIT = re.compile(rf" ?\(?(?!{words.OR}|{words.AND}|to\b)(%|°?[^\W\d]+(?:/\w+|\^[23])?|°)")
+_UNIT = re.compile(
+    rf" ?\(?(?!{words.OR}|{words.AND}|(?:to|in all|(?:in )?total|altogether|left|remaining)\b)"
+    r"(%|°?[^\W\d]+(?:/\w+)?(?: ?\^[23])?|°)"
+)
 _BETWEEN_RIVALS = re.compile(
     rf"""(?:(?: ?[%°$]| ?[a-z]+)?,? ?\(?(?:(?:{words.OR}) ?){{1,2}}"""
     r"""|[$"' ]*(?:[,;，、:]|,? ?and|to|(?<= ))[$"' ]*)\$?(?:[a-z] ?= ?)?"""
@@ -58,6 +65,12 @@ class Mention:
         return self.before.rstrip(" *").endswith(("=", "≈", "equals"))
 
     @property
+    def is_conclusion(self) -> bool:
+        """It closes a sentence such as `The remainder when 5 is divided by 4 is 1.`"""
+        is_predicate = self.before.rstrip(" *").endswith((" is", " are", " be"))
+        return is_predicate and len(self._after.split()) <= 1 and "which" not in self.before[-12:]
+
+    @property
     def is_denied(self) -> bool:
         return bool(_DENIAL.search(self.before))
 
@@ -70,7 +83,7 @@ class Mention:
     def unit(self) -> str:
         """The word or sign that follows it."""
         unit = _UNIT.match(self._after)
-        return unit[1].replace("percent", "%") if unit else ""
+        return unit[1].replace("percent", "%").replace(" ", "") if unit else ""
 
     def rivals(self, following: "Mention") -> bool:
         """Whether the two are offered side by side: `12 or 13`, `-4, 1`. Not `50% or 0.5`."""
@@ -98,7 +111,7 @@ def mentions_in(
         # After a number or a word, a dash joins or subtracts, and is not a sign.
         if numeral[0][0] in "+-" and re.match(r"[\dA-Za-z)]", sentence[start - 1 : start]):
             start += 1
-        is_in_word = re.search(r"[A-Za-z]-?$", sentence[max(0, start - 2) : start])
+        is_in_word = _WORD_BEFORE.search(sentence[max(0, start - 5) : start])
         if is_in_word and numeral[0][0] not in "$€£¥₹":
             continue
         while value is not None and (scale := _SCALE.match(sentence, end)):

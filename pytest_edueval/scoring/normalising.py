@@ -6,6 +6,7 @@ import unicodedata
 # Scripts that put no spaces between words: Thai, Lao, kana and the Han characters.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 ARTICLES = ("a", "an", "the")
+NARROW = {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 
 _TOKEN = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _PLAIN = str.maketrans(
@@ -28,6 +29,11 @@ def fold(text: str) -> str:
     """Without differences of letter case, width or the way in which an accent is stored."""
     # Normalising sorts each run of combining marks in quadratic time, so long runs are parted.
     return "".join(unicodedata.normalize("NFKC", p) for p in _PILED_MARKS.split(text)).casefold()
+
+
+def narrow(text: str) -> str:
+    """With full-width letters and signs as plain ones. NFKC would also make 102 of 10²."""
+    return text.translate(NARROW)
 
 
 def normalise(text: str) -> str:

@@ -18,16 +18,15 @@ from pytest_edueval.scoring.numerals import (
     value_of,
 )
 from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
-from pytest_edueval.scoring.statements import LONGEST_PHRASE, SENTENCE_END, Statement
+from pytest_edueval.scoring.statements import LONGEST_PHRASE, REASON, SENTENCE_END, Statement
 
 _LONGEST_SPELT = 80
 _ENGLISH_DIGITS = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?")
 _BEFORE_ANSWER = re.compile(
     r"(?i)[\W_]*(?:(?:about|approx\w*|roughly|exactly|usd|eur|chf|rs|约|[a-z] ?=)[\W_]*)?"
 )
-_REASON = re.compile(rf"(?i){words.BECAUSE}|, which\b")
 _REMARK = re.compile(
-    rf"(?<=[^\s\\]) \((?!{words.OR})(?=[^()]*(?:[^\W\d]{{2}}|[=°%]|\d ?[+×*] ?\$?\d))[^()]*\)"
+    rf"(?<=[^\s\\+*/=×-]) \((?!{words.OR})(?=[^()]*(?:[^\W\d]{{2}}|[=°%]|\d ?[+×*] ?\$?\d))[^()]*\)"
     r"(?! ?[-+*/×=])"
 )
 _AFTERWORD = re.compile(
@@ -36,7 +35,8 @@ _AFTERWORD = re.compile(
 _SPELT_SIGN = re.compile(r"(?i:\bnegative |(?:^|(?<=is ))minus |[负負]|零下)(?=[$\d一-十])")
 _UNKNOWN = re.compile(r"\d[a-z]\b|\b[a-z] ?[-+^*²]|[-+^*] ?[a-z]\b")
 _DECIMAL_COMMA = re.compile(
-    r"\d,\d\d?(?!,?\d)|\d\.\d{3}(?:\.\d{3}| ?(?:€|Euro\b))|Antwort|Resp[ou]e?sta|Risposta|Antwoord"
+    r"\d,\d\d?(?!,?\d)|\d\.\d{3}(?:\.\d{3}| ?(?:€|Euro\b))"
+    r"|Antwort|Resp[ou]e?sta|Risposta|Antwoord|¿|Wie ?viel|Quant[oaie]s? |Hoeveel|Berapa"
 )
 
 
@@ -96,12 +96,14 @@ def extract_quantity(
     reply: str, *, cut_off: bool = False, question: str = "", decimal: DecimalMark | None = None
 ) -> Quantity | None:
     """As `extract_number`, with the unit. `decimal` settles `1.450` and `1,450`."""
-    reader = NumberReader(question, decimal or _decimal_mark(f"{question}\n{reply}"))
+    reader = _NumberReader(question, decimal or _decimal_mark(f"{question}\n{reply}"))
     return read_answer(reply, reader, cut_off=cut_off, question=question)
 
 
 @dataclass(frozen=True)
-class NumberReader(Reader[Quantity]):
+class _NumberReader(Reader[Quantity]):
+    """Reads a number with its unit. `question` tells which figures are only repeated."""
+
     question: str = ""
     decimal: DecimalMark = "point"
 
@@ -109,7 +111,7 @@ class NumberReader(Reader[Quantity]):
         if statement.text.startswith("1. ") and "2. " in statement.text:
             return []  # numbered steps
         sentence = statement.line if statement.form == "box" else statement.sentence
-        phrase = _plain(sentence)
+        phrase = _plain(sentence.partition(", which")[0])
         if not _has_digit(phrase) and len(phrase) < _LONGEST_SPELT:
             phrase = _plain(spelt_in_digits(phrase))
             if len(phrase.split()) > 3:
@@ -149,15 +151,19 @@ class NumberReader(Reader[Quantity]):
         return list(mentions_in(sentence, self.question, self.decimal))
 
     def _candidates(self, mentions: list[Mention], *, is_prose: bool) -> Candidates[Quantity]:
-        if any(first.rivals(second) for first, second in pairwise(mentions)):
-            return [None]
+        """The result of the last equation, or else each number that is offered as an answer."""
         results = [mention for mention in mentions if mention.is_result]
-        if results and self._is_equation(results[-1]):
+        if is_prose and mentions[-1].is_conclusion and not self._is_given(mentions[-1]):
+            results = mentions[-1:]
+        elif results and self._is_equation(results[-1]):
             return [None]
         offered = results[-1:] or [mention for mention in mentions if not mention.is_denied]
         if is_prose:
             offered = [m for m in offered if not self._is_given(m)] or offered
         offered = [mention for mention in offered if not mention.is_circumstance] or offered
+        for first, second in pairwise(mentions):
+            if first.rivals(second) and (first in offered or second in offered):
+                return [None]
         # One amount may be given twice, as in "4 hours or 240 minutes".
         if len(offered) == 2 and _is_conversion(*offered):
             offered = offered[:1]
@@ -168,8 +174,9 @@ class NumberReader(Reader[Quantity]):
         left = re.split(r"[=,:$]|[a-z]{3}", result.before.rstrip(" *=≈"))[-1]
         if not _UNKNOWN.search(left):
             return False
-        asked = re.escape(left.replace(" ", ""))
-        return not re.search(rf"{asked}(?![=\w+-])", self.question.replace(" ", ""))
+        left, question = left.replace(" ", ""), self.question.replace(" ", "")
+        is_asked_for = question.count(left) > sum(question.count(left + sign) for sign in "=+-")
+        return not is_asked_for
 
     def _is_given(self, mention: Mention) -> bool:
         return mention.value in self._given and mention.stands_alone
@@ -198,7 +205,7 @@ def _plain(sentence: str) -> str:
     if len(bold) == 1 and not re.search(rf"(?i)[:=]|{words.OR}|\bnot\b", text):
         return bold[0]
     plain = _REMARK.sub("", text)
-    return next(filter(_has_digit, (_REASON.split(plain)[0], plain)), text)
+    return next(filter(_has_digit, (REASON.split(plain)[0], plain)), text)
 
 
 def _decimal_mark(text: str) -> DecimalMark:

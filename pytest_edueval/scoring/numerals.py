@@ -6,6 +6,8 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import Literal
 
+from pytest_edueval.scoring.normalising import NARROW
+
 Number = int | float
 DecimalMark = Literal["point", "comma"]
 
@@ -16,7 +18,7 @@ _OTHER_LANGUAGES = ("de", "fr", "es", "pt", "it", "nl")
 
 # Not NFKC, which would make 22 of 2² and 31/2 of 3½.
 _PLAIN = str.maketrans(
-    {chr(wide): chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F) if chr(wide) != "，"}
+    {chr(wide): plain for wide, plain in NARROW.items() if plain != ","}
     | {sign: " " + unicodedata.normalize("NFKC", sign).replace("⁄", "/") for sign in "½⅓⅔¼¾⅕⅛"}
     | dict.fromkeys("\u00a0\u2009\u202f\u3000", " ")
     | {"−": "-", "–": "-", "⁄": "/", "’": "'", "٫": ".", "٬": ",", "·": "×"}
@@ -34,7 +36,6 @@ _LATEX = (
     (r"\\approx", "≈"),
     (r"\\(?:[()\[\],;! ]|left|right|q?quad|displaystyle)|(?<=\w)~", " "),
     (r"\\(?=[$%])", ""),
-    (r" +(?= )", ""),
 )
 _DIGITS = r"(?:\d{1,3}(?:[ ']\d{3})+(?![\d/])(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+)"
 NUMERAL = re.compile(
@@ -51,10 +52,11 @@ _HAN = "零〇一二两兩三四五六七八九十"
 # 千克 is a kilogram, and 一共 means "in all".
 _HAN_NUMERAL = re.compile(
     rf"(?:(?P<parts>[{_HAN}百千]+)分之)?(?P<numeral>(?:[\d{_HAN}]|[.点](?=[\d{_HAN}])"
-    rf"|(?<=[\d{_HAN}百千万]) ?(?:[百千](?![克米瓦卡焦帕赫伏分])|[万萬亿億만천억]))+)"
+    rf"|(?<=[\d{_HAN}百千万천]) ?(?:[百千](?![克米瓦卡焦帕赫伏分])|[万萬亿億만천백억])"
+    r"|(?<=[만천억]) (?=\d))+)"
     r"(?P<word>[共样起定般些直下半])?"
 )
-_TO_CHINESE = str.maketrans("만천억兩億", "万千亿两亿", " ")
+_TO_CHINESE = str.maketrans("만천백억兩億萬", "万千百亿两亿万", " ")
 
 
 def plain_maths(text: str) -> str:
@@ -63,6 +65,7 @@ def plain_maths(text: str) -> str:
     if "\\" in text or "{" in text:
         for pattern, replacement in _LATEX:
             text = re.sub(pattern, replacement, text)
+        text = " ".join(text.split())
     return text
 
 

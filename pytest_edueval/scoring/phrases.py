@@ -19,6 +19,7 @@ _REMARK = re.compile(
     rf"| \((?!{words.OR}|not )(?=[^()]*[^\W\d]{{3}})|\n\s{{0,8}}\n| — "
 )
 _WORD = rf"[^\W_{UNSPACED}]"
+_WORD_CHARACTER = re.compile(_WORD)
 _MOST_OPENING_WORDS = 4
 
 
@@ -92,9 +93,9 @@ def same_text(answer: str, reference: str) -> bool:
 
 
 def is_formula(text: str) -> bool:
-    """Whether a key is mathematics. A date, a range or a ratio of plain numbers is not."""
+    """Whether a key is mathematics. A date, a range, a ratio or a chemical formula is not."""
     bare = re.sub(r"\\text\{[^{}]*\}|sqrt|log|sin|cos|tan|exp|abs", "", text[:LONGEST_PHRASE])
-    if re.search(rf"(?<![\\\w])[^\W\d]{{3}}|[{UNSPACED}]", bare):
+    if re.search(rf"(?<![\\\w])[^\W\d]{{3}}|(?<!\\)[A-Z]\w|[{UNSPACED}]", bare):
         return False
     has_letter = any(map(str.isalpha, bare))
     signs = r"[\\^√π²³=<>≤≥]|[(\[].*\w.*[)\]]|\d!" + (r"|\w ?[-+*/] ?\w|\d[a-z]\b" * has_letter)
@@ -109,10 +110,10 @@ def _squeezed(formula: str) -> str:
 def contains(reply: str, reference: str) -> bool:
     """Whether the reference stands in the reply as whole words: `12` is not in `3.12` or `120`."""
     wanted = " ".join(_plain(reference).rstrip(".。").split()) or reference
-    before = rf"(?<!{_WORD})(?<!\d[.,])" if re.match(_WORD, wanted[0]) else ""
+    before = rf"(?<!{_WORD})(?<!\d[.,])" if _WORD_CHARACTER.match(wanted[0]) else ""
     if wanted[0].isdecimal():
         before += r"(?<!\s-)(?<!^-)"
-    after = rf"(?!{_WORD}|[+#]|(?<=\d)[.,]\d)" if re.match(_WORD, wanted[-1]) else ""
+    after = rf"(?!{_WORD}|[+#]|(?<=\d)[.,]\d)" if _WORD_CHARACTER.match(wanted[-1]) else ""
     return bool(re.search(before + re.escape(wanted) + after, " ".join(_plain(reply).split())))
 
 

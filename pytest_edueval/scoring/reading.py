@@ -58,7 +58,7 @@ def read_answer(
         return _only(_from_statement(statement, text, reader, cut_off))
     if cut_off:
         opening = reader.opening(text.lstrip(), cut_off=True)
-        return None if retraction_in(text) else _only(opening)
+        return None if retraction_in(text.lstrip()) else _only(opening)
     return _only(_from_prose(text.strip(), reader))
 
 
@@ -79,7 +79,7 @@ def _own_part(text: str, reader: Reader[Answer], question: str) -> str:
     # and does not just repeat the question that was asked.
     before = text[: heading.start()].strip()
     posed = set(tokens(text[heading.end() :][:LONGEST_PHRASE].strip().partition("\n")[0]))
-    is_repeat = 2 * len(posed & set(tokens(question))) > len(posed)
+    is_repeat = posed <= set(tokens(question))
     is_introduction = before.endswith((":", "：", "!")) or "\n\n" in before
     if is_repeat or is_introduction or _only(_from_prose(before, reader)) is None:
         return text
@@ -98,7 +98,7 @@ def _from_statement(
     statement: Statement, text: str, reader: Reader[Answer], cut_off: bool
 ) -> Candidates[Answer]:
     rest = text[statement.start :]
-    if cut_off and (not statement.is_complete or retraction_in(_after_start(rest))):
+    if cut_off and (not statement.is_complete or retraction_in(rest)):
         return []
     candidates = reader.stated(statement)
     if not candidates and statement.form == "json":
@@ -136,7 +136,7 @@ def _announced(text: str, reader: Reader[Answer]) -> Candidates[Answer]:
             candidates = reader.prose(statement.line) or [None]
         if not candidates:
             continue
-        if retraction_in(_after_start(text[start : statement.start])):
+        if retraction_in(text[start : statement.start]):
             found.clear()
         found.extend(candidates)
         start = statement.start
@@ -147,7 +147,6 @@ def _unless_retracted(
     candidates: Candidates[Answer], rest: str, reader: Reader[Answer]
 ) -> Candidates[Answer]:
     """`rest` is the reply from the candidates on, in which the model may take them back."""
-    rest = _after_start(rest)
     retraction = retraction_in(rest)
     if retraction is None:
         return candidates
@@ -159,8 +158,3 @@ def _unless_retracted(
         return _announced(afterword, reader) or reader.prose(afterword) or [None]
     # After a mere doubt, the answer stands unless another one is offered.
     return _announced(afterword, reader) or [*candidates, *reader.prose(afterword)]
-
-
-def _after_start(text: str) -> str:
-    """Without its first word, which is the answer even if it is "No" or "Correction"."""
-    return re.sub(r"^\W{0,8}\w", "_", text) if text[:1] != "\n" else text

@@ -16,10 +16,12 @@ LONGEST_PHRASE = 1000
 _MOST_STATEMENTS = 64
 _CONTEXT = 120
 
-# Engines leave this pair in the text, since users ask for it in their prompts.
-_MARKERS = (*MARKERS, Markers("<thinking>", "</thinking>"))
+# Engines leave these in the text, since users ask for them in their prompts.
+_ASKED_TAGS = ("thinking", "reasoning", "scratchpad")
+_MARKERS = (*MARKERS, *(Markers(f"<{tag}>", f"</{tag}>") for tag in _ASKED_TAGS))
 
 SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\d!)\s+|(?<=!) (?=[A-Z])|[\n。]")
+REASON = re.compile(rf"(?i){words.BECAUSE}")
 _CUE = re.compile(
     r"(?P<box>\\(?:boxed|fbox) ?\{)"
     r"|(?P<heading><answer>|【答案】[:：]?|^#### ?(?=[-$]{0,2}\d[\d,./]{0,30} ?$))"
@@ -29,8 +31,7 @@ _CUE = re.compile(
     r"|[:：=]|(?<= )[-–—] |(?P<bare>$))",
     re.IGNORECASE | re.MULTILINE,
 )
-_LINE_START = re.compile(r"(?:^|\n)[\W\d_]{0,12}(?:\w+ ){0,2}[*_]{0,2}\Z")
-_HEADING_START = re.compile(r"(?i)(?:^|\n)[#*_ ]{0,8}(?:final |correct |最终|正确)?\Z")
+_LINE_START = re.compile(r"(?:^|\n)[\W\d_]{0,12}(?:\w+ ){0,2}(?:最终|正确)?[*_]{0,2}\Z")
 _WRONG = re.compile(rf"(?i)(?:{words.WRONG})[ *]{{0,3}}\Z")
 _ASIDE = re.compile(rf"(?i){words.ASIDE}")
 _LEAD_IN = re.compile(
@@ -38,7 +39,7 @@ _LEAD_IN = re.compile(
     r"|,? ?(?:therefore|thus|then|clearly|definitely|probably|(?:most )?likely|still)\b,?)*"
 )
 _CLAUSE_END = re.compile(r"[.,!?;)]\s|,\D|[\n。，]")
-_CLAUSE_START = r"(?:^|(?<=[.!?,;:(…—。，！`}]))[ *_(]{0,4}(?:(?:but|oh|ah|so|and),? )?"
+_CLAUSE_START = r"(?:^|(?<=[.!?,;:(…—。，！`}]))[ *_(]{0,4}(?:(?:but|oh|ah|so|and|no(?= wait)),? )?"
 _REPLACEMENT = (
     r"(?:it(?: is|'s| (?:should|must) be)|应?该?是|es ist|c'est|es\b)"
     r"(?! (?:the|an?|not|correct|right)\b)"
@@ -49,11 +50,13 @@ _RETRACTION = re.compile(
     rf"[ *,:.!…—，：。]{{0,6}}(?P<then>{_REPLACEMENT})?",
     re.IGNORECASE | re.MULTILINE,
 )
-# A heading, a chat turn or the prompt's blank form: each opens another question.
+# Each opens another question: a heading, a chat turn, the prompt's blank form, and a line that asks
+# something and is followed by options.
 _NEW_QUESTION = re.compile(
     r"(?im)^[#*【\[ \t]{0,8}(?:(?:new|next|another|example|follow[- ]up|your) ){0,2}"
     rf"(?:{words.QUESTION})(?: ?\d{{1,3}})?[* ]{{0,4}}(?:[:：】\]]|(?<=\d)\.|$)"
     r'|<\|\w{1,30}\|>|<(?:end|start)_of_turn>|\[INST\]|"reasoning" ?: ?"(?:___|Your )'
+    r"|^(?=.{4,400}[?？][* ]{0,4}\n{1,2}\(?A[.)．、].{1,200}\s\(?B[.)．、])"
 )
 
 Form = Literal["label", "json", "box", "prose"]
@@ -119,6 +122,8 @@ def without_new_question(text: str, key: str = "answer") -> str:
 
     `key` is the field that holds the answer, if the text is JSON.
     """
+    if new_question(text, 1) is None:
+        return text
     field, cue = first_field(text, key), next(_cues(text), None)
     answered = field.end if field else len(text)
     # What a JSON reply says within its reasoning is not yet its answer.
@@ -170,15 +175,13 @@ def boxed(text: str) -> str | None:
     return boxes[-1] if boxes else None
 
 
-def stated_answers(text: str) -> Iterator[str]:
-    """What each statement says, the last first."""
-    return (statement.sentence for statement in reversed(statements_in(text)))
-
-
 def retraction_in(text: str) -> Retraction | None:
-    """The last firm retraction in a text, or else the first doubt."""
+    """The last firm retraction in a text, or else the first doubt.
+
+    The text starts with an answer, which retracts nothing even if it is "No" or "Correction".
+    """
     found = None
-    for match in _RETRACTION.finditer(text):
+    for match in _RETRACTION.finditer(text, 1):
         if match["firm"] or match["then"]:
             found = Retraction(True, match.end())
         elif found is None:
@@ -196,7 +199,7 @@ def _cues(text: str) -> Iterator[tuple[Form, re.Match[str]]]:
         elif _WRONG.search(before[-16:]) or before.endswith(('"', "'")):
             continue  # a quoted word is a JSON key, or the prompt's words
         elif match["bare"] is not None:
-            if _HEADING_START.search(before):
+            if _LINE_START.search(before):
                 yield "label", match
         elif not match["verb"] and (not match["word"].islower() or _LINE_START.search(before)):
             yield "label", match

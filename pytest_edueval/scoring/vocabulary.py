@@ -4,20 +4,21 @@ ANSWER = (
     "answers?|antwort|réponse|reponse|respuesta|resposta|risposta|antwoord|svar(?:et)?|vastaus"
     "|odpowiedź|odpověď|válasz|răspuns(?:ul)?|cevap|yanıt|ответ|відповідь|απάντηση|jawaban(?:nya)?"
     "|jawapan|đáp án|đáp số|trả lời|jibu|उत्तर|উত্তর|(?:ال)?إجابة|(?:ال)?جواب|پاسخ|ה?תשובה"
+    "|lösung|solución"
 )
 ANSWER_UNSPACED = "答案|答え|正解|(?<![解回问])答|回答(?=[:：])|정답|답변|답|คำตอบ"
 # These may follow the word for "answer": "respuesta correcta".
 QUALIFIER = (
     r"finale?|corr[ei]\w{2,4}|definitiva|akhir|đúng|here|to (?:the|this|your) (?:question|problem)"
 )
-IS = "is|are|(?:would|will|should|must) be|ist|lautet|est|es|é|è|är|er|adalah|là|это"
+IS = "is|are|(?:would|will|should|must) be|ist|lautet|est|es|é|è|är|er|adalah|là|это|(?<=ź )to"
 IS_UNSPACED = "应?该?[是为為选]|は|은|는|คือ"
 QUESTION = (
     "question|problem|puzzle|exercise|instructions?|task|q|user|human|frage|aufgabe|pregunta"
     "|pergunta|domanda|problema|vraag|pytanie|soru|вопрос|задача|问题|問題|题目|问|質問|질문|문제"
 )
 OR = r"\b(?:or|maybe|perhaps|possibly|oder|ou|o|oppure|или)\b|或者?|还是|または|또는"
-AND = r"\b(?:and|also|und|et|y|e|и)\b|[和与及と]"
+AND = r"\b(?:and|also|as well as|und|et|y|e|и)\b|[和与及と]"
 BECAUSE = r"\b(?:because|since|as there|given that|weil|denn|parce que|porque|perché)\b|因为"
 
 # A sentence with one of these speaks of an answer without giving it.
@@ -37,11 +38,14 @@ CORRECTION_UNSPACED = "更正|纠正|修正|訂正|改为|改选|不对|错了|�
 # These may do so, or may only start a check.
 DOUBT = (
     r"wait|actually|hm+|oops|sorry|hold on|edit|update|rather|or(?= maybe| perhaps)"
+    r"|i (?:apologi[sz]e|changed|forgot|overlooked|missed|should have)|(?:my )?apologies|my bad"
+    r"|that was|typo|looking (?:again|back)|(?:let me )?re-?(?:check|calc|count|consider|read)\w*"
+    r"|entschuldigung|désolée?|perdão|desculpe|scusa|aspetta|извините|подождите|стоп"
     r"|no(?=[,:.!] )|(?:up)?on (?:second thoughts?|reflection|review|\w*checking)"
     r"|(?=(?:the |my )?final answer is)"
     r"|moment|warte|nein(?=,)|attendez|en fait|pardon|espera|perdón"
 )
-DOUBT_UNSPACED = "等等|等一下|抱歉|其实|いや"
+DOUBT_UNSPACED = "等等|等一下|抱歉|对不起|不好意思|其实|いや|すみません|ごめん|죄송|잠깐"
 
 YES = "yes|true|ja|oui|sí|sì|sim|да|evet|是的?|对的?|正确|はい|네"
 NO = "no|false|nein|non|não|nee|нет|hayır|不是|否|不对|错误?|いいえ|아니[요오]"

@@ -1,6 +1,7 @@
 import pytest
 
-from pytest_edueval.scoring.labels import extract_label, extract_mark, listed_letters
+from pytest_edueval.scoring.labels import extract_label, extract_mark
+from pytest_edueval.scoring.letters import listed_letters
 
 NAMES = ["基础知识", "个人信息", "分析", "归纳", "推断与迁移", "回应与拓展", "认同", "质疑", "指导"]
 
