@@ -16,7 +16,8 @@ from pytest_edueval.cli.irt.console import (
     print_notes,
 )
 from pytest_edueval.core.errors import SaveError, require_extra
-from pytest_edueval.report.document import show_table
+from pytest_edueval.report.document import show
+from pytest_edueval.report.grid import Cell, Grid, screen_width, terminal_table
 
 if TYPE_CHECKING:
     from pytest_edueval.adaptive.comparison import Summary, Trial
@@ -77,6 +78,10 @@ def run(options: Namespace) -> None:
         )
 
     about = f"{len(responses.models):,} models tested on a bank of {describe(bank)}"
+    header = ["strategy", "items", *(column for column, _, _ in _STATISTICS.values())]
+    points = [(name, point) for name, curve in curves.items() for point in curve]
+    rows = [list(map(Cell, _row(name, point))) for name, point in points if point.items in quarters]
+    table = Grid(header, rows)
     if options.json:
         report = {
             "strategy": first.name,
@@ -87,18 +92,10 @@ def run(options: Namespace) -> None:
         print(json.dumps(report, indent=1))
     else:
         print(f"{about}\n")
-        show_table(
-            ["strategy", "items", *(column for column, _, _ in _STATISTICS.values())],
-            (
-                _row(n, point)
-                for n, curve in curves.items()
-                for point in curve
-                if point.items in quarters
-            ),
-        )
+        show(terminal_table(table, screen_width()))
     print_notes(responses.notes)
     if page := options.html or (not options.json and _PAGE):
-        _write_page(page, curves, about)
+        _write_page(page, curves, about, table, responses.notes)
         if not options.json:
             print(f"\ncurves in {page}")
     if options.tensorboard:
@@ -130,7 +127,9 @@ def _points(curve: "Sequence[Summary]", name: str) -> list[tuple[int, float]]:
     return [(each.items, value) for each in curve if (value := getattr(each, name)) is not None]
 
 
-def _write_page(path: Path, curves: "Curves", about: str) -> None:
+def _write_page(
+    path: Path, curves: "Curves", about: str, table: Grid, notes: Sequence[str]
+) -> None:
     from pytest_edueval.report.charts import LineChart, Point, Series, write_charts
 
     charts = []
@@ -140,7 +139,7 @@ def _write_page(path: Path, curves: "Curves", about: str) -> None:
         ]
         if any(_points(curve, name) for curve in curves.values()):
             charts.append(LineChart(title, lines, x_label="items", y_label=column, percent=percent))
-    write_charts(path, "Strategies by test length", charts, about=about)
+    write_charts(path, "Strategies by test length", charts, about, warnings=notes, blocks=[table])
 
 
 def _write_tensorboard(folder: Path, curves: "Curves") -> None:
