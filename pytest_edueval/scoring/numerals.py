@@ -80,6 +80,7 @@ def spelt_in_digits(text: str) -> str:
     """A phrase with its number words as numerals: `forty-two pens`, or `zweiundvierzig` alone."""
     from text_to_num import alpha2digit, text2num
 
+    text = text.encode(errors="replace").decode()  # the library refuses a lone surrogate
     bare = text.strip("*. ")
     for language in _OTHER_LANGUAGES if len(bare) > 3 else ():
         with suppress(ValueError):

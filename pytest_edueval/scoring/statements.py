@@ -25,7 +25,7 @@ REASON = re.compile(rf"(?i){words.BECAUSE}")
 _CUE = re.compile(
     r"(?P<box>\\(?:boxed|fbox) ?\{)"
     r"|(?P<heading><answer>|【答案】[:：]?|^#### ?(?=[-$]{0,2}\d[\d,./]{0,30} ?$))"
-    rf"|(?P<word>(?<!\w)(?:{words.ANSWER})|{words.ANSWER_UNSPACED})"
+    rf"|(?P<word>(?<![^\W_])(?<![^\W_]_)(?:{words.ANSWER})|{words.ANSWER_UNSPACED})"
     rf"(?: (?:{words.QUALIFIER}))?[*_\"'】 \u00a0\u202f]{{0,4}}"
     rf"(?:(?P<verb>(?<= )(?:{words.IS})\b|{words.IS_UNSPACED})[*]{{0,2}} ?[:：]?"
     r"|[:：=]|(?<= )[-–—] |(?P<bare>$))",

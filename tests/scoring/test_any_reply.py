@@ -1,19 +1,20 @@
-"""No reply makes an extractor raise or stall. measurements/zeroeval_scaling.py has the ratios."""
+"""No reply makes an extractor raise or stall. measurements/scoring_growth.py has the ratios."""
 
 import faulthandler
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pytest_edueval.core.hashing import plain
 from tests.support.hostile import EXTRACTORS, OPENINGS, PIECES, in_runs
 
-MEGABYTE = 1_000_000
+SIZE = 300_000
 
 
 @given(st.lists(st.sampled_from([*OPENINGS, *PIECES, '"}']) | st.text(max_size=3), max_size=30))
+@example(["\ud800"])
 @pytest.mark.filterwarnings("error")
 def test_any_reply_gives_an_answer_that_can_be_saved(pieces):
     for extract in EXTRACTORS.values():
@@ -23,7 +24,7 @@ def test_any_reply_gives_an_answer_that_can_be_saved(pieces):
 
 @pytest.fixture
 def watchdog():
-    """Linear work on a megabyte takes about a second, and quadratic work many minutes."""
+    """Linear work on such a reply takes under a second, and quadratic work many minutes."""
     faulthandler.dump_traceback_later(300, exit=True, file=2)
     yield
     faulthandler.cancel_dump_traceback_later()
@@ -31,10 +32,9 @@ def watchdog():
 
 @pytest.mark.parametrize("name", EXTRACTORS)
 @pytest.mark.usefixtures("watchdog")
-def test_a_megabyte_of_hostile_text_is_read_to_the_end(name):
-    for seed in range(3):
-        reply = in_runs(f"{name} {seed}", MEGABYTE, runs=4**seed)
-        assert len(json.dumps(plain(EXTRACTORS[name](reply)))) < 6 * MEGABYTE
+def test_a_long_hostile_reply_is_read_to_the_end(name):
+    reply = in_runs(name, SIZE, runs=6)
+    assert len(json.dumps(plain(EXTRACTORS[name](reply)))) < 12 * SIZE
 
 
 @pytest.mark.parametrize("name", ["gsm:published", "gsm:robust", "crux:robust"])

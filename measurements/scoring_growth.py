@@ -1,6 +1,6 @@
 """How the CPU time of each extractor grows, from hostile replies of 250 kB to those of 1 MB.
 
-    python measurements/zeroeval_scaling.py
+    python -m measurements.scoring_growth [EXTRACTOR ...]
 
 Linear growth is a ratio of 4, and quadratic 16.
 """
@@ -8,9 +8,6 @@ Linear growth is a ratio of 4, and quadratic 16.
 import sys
 import time
 from itertools import product
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from tests.support.hostile import EXTRACTORS, OPENINGS, PIECES, repeated
 
@@ -24,15 +21,17 @@ def seconds(extract, shape, size):
     return time.process_time() - start
 
 
-def main():
+def main(names):
     print(f"{'extractor':22} {'1 MB':>7} {'ratio':>6}  slowest reply")
-    for name, extract in EXTRACTORS.items():
+    for name in names or EXTRACTORS:
+        extract = EXTRACTORS[name]
+        extract("Imports are not timed: 1,000 or 二十.")
         # Anything worse than linear stands out at a small size, too.
-        shapes = sorted(product(OPENINGS, PIECES), key=lambda s: seconds(extract, s, SIZE // 25))
-        slowest, shape = max((seconds(extract, shape, SIZE), shape) for shape in shapes[-5:])
+        shapes = sorted(product(OPENINGS, PIECES), key=lambda s: seconds(extract, s, SIZE // 100))
+        slowest, shape = max((seconds(extract, shape, SIZE), shape) for shape in shapes[-3:])
         ratio = slowest / seconds(extract, shape, SIZE // 4)
         print(f"{name:22} {slowest:6.2f}s {ratio:6.1f}  {shape!a}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
