@@ -40,11 +40,12 @@ def _get(url: str, what: str) -> bytes:
         except (OSError, HTTPException, ValueError) as error:
             if isinstance(error, HTTPError):
                 error.close()
-                passing, cause = error.code == 429 or error.code >= 500, f"HTTP {error.code}"
+                is_transient = error.code == 429 or error.code >= 500
+                cause = f"HTTP {error.code}"
             else:
                 # A server that cannot be reached is not waited for again.
-                passing = isinstance(error, ConnectionError | HTTPException)
+                is_transient = isinstance(error, ConnectionError | HTTPException)
                 cause = str(error.reason if isinstance(error, URLError) else error)
-            if not (passing and pauses):
+            if not (is_transient and pauses):
                 raise DataUnavailable(f"cannot download {what} from GitHub ({cause}).") from error
         time.sleep(pauses.pop(0))

@@ -67,6 +67,8 @@ def test_concurrent_runs_share_one_download(hub, tmp_path):
     assert len([path for path in hub.fetched if path.endswith(".parquet")]) == 2
     item = next(mmlu().load("virology", None))
     assert (item.question, item.options[0], item.target) == ("0\r\n?", "None", "C")
+    assert mmlu().data_source(None) == f"cais/mmlu@{'0' * 40}"
+    assert all(f"/{'0' * 40}/" in path for path in hub.fetched if path.endswith(".parquet"))
 
 
 @pytest.mark.parametrize(
