@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from pytest_edueval.scoring import vocabulary as words
-from pytest_edueval.scoring.normalising import narrow
+from pytest_edueval.scoring.normalising import narrow, tokens
 from pytest_edueval.scoring.numbers import extract_number, parse_quantity
 from pytest_edueval.scoring.phrases import contains, same_text
 from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
@@ -24,7 +24,8 @@ DENIED = re.compile(
     r"|unrelated)|ist falsch|(?:选?项)?是?(?:错误|不正确|不对|错的))"
 )
 NEGATION = re.compile(
-    r"(?i)(?:\b(?:not|never|nor|neither|unlike|than|except|nicht)|n['’]t|不[是选]?|排除)"
+    r"(?i)(?:\b(?:not|never|nor|neither|unlike|than|except|(?:anything|all) but|nicht)"
+    r"|n['’]t|不[是选]?|排除)"
     r"(?: be)?(?: option)?[ (*]{0,3}$"
 )
 _CAPITAL = r"(?<![A-Za-z0-9'’.\\°¹²³⁴-⁹-])(?P<letter>[A-Z])(?![A-Za-z0-9₀-₉]|['’-][a-z])"
@@ -36,16 +37,17 @@ _OPTION = re.compile(
 _LABEL_END = re.compile(
     r"[*_`$\"'}]{0,4}(?:[ \t]{0,4}(?:\n|$)|[)\]】:、。,]|\.(?![a-z]\.)| [-–—(])"
 )
-_LIST = re.compile(rf"(?:[ *()\[\]{{}}$.,;:/&+、-]|\\boxed|(?i:{words.AND})|{_CAPITAL})*")
+_LIST = re.compile(rf"(?:[ *()\[\]{{}}$\"'.,;:/&+、-]|\\boxed|(?i:{words.AND})|{_CAPITAL})*")
 _JOINED = re.compile(rf"[ *.()A-Z]*(?:{words.AND}|[/&+、])")
 HEDGE = re.compile(
-    rf"[*_`$\"'”’)\]}}>,( ]{{0,8}}(?i:{words.OR})(?i: (?:maybe|possibly|perhaps|option))?"
+    rf"[*_`$\"'”’)\]}}>,( ]{{0,8}}(?i:{words.OR}|vs\.?|[-=]>|→|^-)"
+    r"(?i: (?:maybe|possibly|perhaps|option))?"
     rf"{DRESS}(?P<letter>[A-Z]{{1,2}})(?![A-Za-z0-9]|['’-][a-z])"
 )
 # The rest of a label's clause rules it out, as in "A. Oxygen is wrong, since".
 _REJECTED = re.compile(r"..[^.,;\n(]{0,100} is (?:wrong|incorrect)\b")
 _APPROVED = re.compile(
-    r"[)*\]]{0,3} ?(?:(?:is|ist|est|es) (?:the )?(?:correct|right|best|answer|richtig)"
+    r"[)*\]]{0,3} ?(?:(?:is|ist|est|es) (?:the |also )?(?:correct|right|best|answer|richtig)"
     r"|(?:选?项)?(?:是?(?:正确|对的)|符合题意)|が正)"
 )
 _LINE_LABEL = re.compile(r"(?m)^[ *(]{0,4}([A-Z])[.):]")
@@ -121,6 +123,8 @@ class _LetterReader(Reader[str]):
 
     def stated(self, statement: Statement) -> Candidates[str]:
         line = statement.line
+        if line.islower() and all(len(word) == 1 or word in ("and", "or") for word in tokens(line)):
+            line = self._in_capitals(line)
         label = _OPTION.match(line)
         # An option may be called C, but a C alone is a label, since a letter was asked for.
         is_bare_label = label and sum(map(str.isalnum, line)) == 1 and self._is_option(label)
@@ -190,6 +194,7 @@ class _LetterReader(Reader[str]):
         if others and starts_a_remark and not _JOINED.match(run.partition(others[0])[0]):
             others = []
         others += [match["letter"] for match in HEDGE.finditer(rest)]
+        others += [m["letter"] for m in _LETTER.finditer(rest) if _APPROVED.match(rest, m.end())]
         return [other for other in others if other in self.letters]
 
     def _quoted(self, line: str) -> list[str]:
@@ -197,6 +202,10 @@ class _LetterReader(Reader[str]):
         bare = line.strip("-*(). ")
         letter, text = bare[:1], bare[1:].lstrip("*).: ")
         return [letter] if letter in self.letters and text in ("", self.options.get(letter)) else []
+
+    def _in_capitals(self, line: str) -> str:
+        """A list of small letters, such as "b, d", unless it is an option's text."""
+        return line if self._named(line) else line.upper()
 
     def _is_option(self, label: re.Match[str]) -> bool:
         return label["letter"].upper() in self.letters

@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cache
-from itertools import product
 
 from pytest_edueval.scoring import formulas
 from pytest_edueval.scoring.normalising import fold, normalise
@@ -27,13 +25,8 @@ from pytest_edueval.scoring.phrases import (
     without_remark,
 )
 from pytest_edueval.scoring.statements import LONGEST_PHRASE, boxed
+from pytest_edueval.scoring.units import same_unit
 from pytest_edueval.scoring.yes_no import extract_yes_no, parse_yes_no
-
-# The units that Babel is asked to spell, so that `5 km` is `5 kilometres`.
-_UNITS = (
-    "millimeter centimeter meter kilometer inch foot yard mile milligram gram kilogram pound "
-    "ounce milliliter liter second minute hour day week month year degree celsius fahrenheit"
-)
 
 
 @dataclass(frozen=True)
@@ -84,8 +77,10 @@ def mark_number(
     given = extract_quantity(reply, cut_off=cut_off, question=question, decimal=decimal)
     if given is None:
         return Marked(None)
-    wanted = (parse_quantity(key) or parse_quantity(key, decimal) for key in keys)
+    wanted = [parse_quantity(key) or parse_quantity(key, decimal) for key in keys]
     right = any(_same_quantity(given, key, tolerance) for key in wanted if key)
+    if not right and given in wanted:  # only the unit is wrong, so the bare number would pass
+        return Marked(f"{given.value} {given.unit}")
     return Marked(given.value, right)
 
 
@@ -176,7 +171,7 @@ def _states_quantity(said: str, key: str, question: str) -> bool:
 
 
 def _same_quantity(given: Quantity, key: Quantity, tolerance: Tolerance | None) -> bool:
-    if "%" not in (given.unit, key.unit) and not _same_unit(given.unit, key.unit):
+    if not same_unit(given.unit, key.unit):
         return False
     value, wanted = Fraction(str(given.value)), Fraction(str(key.value))
     # 25% is 25 to one who leaves the sign off, and 0.25 to one who converts it.
@@ -184,27 +179,3 @@ def _same_quantity(given: Quantity, key: Quantity, tolerance: Tolerance | None) 
     if tolerance:
         return tolerance.allows(value, wanted) or tolerance.allows(converted, wanted)
     return key.value in (given.value, as_number(converted))
-
-
-def _same_unit(given: str, key: str) -> bool:
-    """A unit that either side leaves out is taken as meant."""
-    if not given or not key:
-        return True
-    given, key = normalise(given), normalise(key.split()[0])
-    if given.rstrip("s") == key.rstrip("s"):
-        return True
-    return any({given, key} <= spellings for spellings in _unit_spellings())
-
-
-@cache
-def _unit_spellings() -> list[set[str]]:
-    from babel.units import format_unit
-
-    forms = list(product((1, 2), ("short", "long", "narrow"), ("en_US", "en_GB", "zh")))
-    return [
-        {
-            normalise(format_unit(count, unit, length, locale=locale).replace(str(count), ""))
-            for count, length, locale in forms
-        }
-        for unit in _UNITS.split()
-    ]

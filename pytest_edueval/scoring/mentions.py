@@ -17,16 +17,20 @@ _SUFFIXES = {"k": 10**3, "m": 10**6, "b": 10**9}
 # In a question about these, K and M are units.
 _SCIENCE = re.compile(r"(?i)kelvin|temperature|molar|concentration|bytes")
 _PART_BEFORE = re.compile(
-    r"(?:[√∛^_{\\/×÷±∓<>≤≥≠|]|[\d)a-z] ?[+*]|[\d)] ?-|\d [x-]|\b[a-z] -|\+/?-|\\[a-z]+"
-    r"|[(\[] ?[^ ()\[\]]{1,20} ?,"
+    r"(?:[√∛^_{\\/×÷±∓<>≤≥≠|]|[\d)a-z] ?[+*]|[\d)] ?-|\d [x-]|\b[A-Za-z] -|\b[a-z](?=\()"
+    r"|\+/?-|\\[a-z]+|[(\[] ?[^ ()\[\]]{1,20} ?,"
     r"|\b(?:sqrt|root of|log|ln|exp|sin|cos|tan|at least|at most|up to|half of|twice"
+    r"|(?<!left )over|under|above|below"
     r"|(?:greater|more|less|fewer) than))[ (]{0,3}$"
 )
 _PART_AFTER = re.compile(
-    r" ?(?:[√π^×÷±<>≤≥⁰¹²³⁴-⁹{]|\\|sqrt|pi\b|[+*/-] ?[\d(√\\π]|[+*/] ?\$\d|[+-] ?[a-z]\b|x \d"
-    r"|, ?[^ ()\[\]]{1,20} ?[)\]]"
-    r"|[万亿]|(?:squared|cubed|factorial|and a half|half|halves|thirds?|quarters|\w+ths"
-    r"|or (?:more|less|fewer))\b|[a-fijnrtxyz]\b(?! [^\W\d]{2}|\.m|'))|\(\d|\+|!\$|[a-fijnrtxyz]\b"
+    r" ?(?:[√π^×÷±<>≤≥⁰¹²³⁴-⁹{]|\\|sqrt|pi\b|[+*/-] ?[\d(√\\π]|[+*/] ?\$\d|[+-] ?[a-z]\b"
+    r"|\+ ?[A-Z]\b|x \d|, ?[^ ()\[\]]{1,20} ?[)\]]"
+    r"|[万亿兆]|(?:squared|cubed|factorial|and a (?:half|third|quarter)|half|halves|thirds?"
+    r"|quarters|\w+ths"
+    r"|or (?:more|less|fewer))\b|[a-fijnrtxyz]\b(?! [^\W\d]{2}|\.m|'))|\(\d|\+|!\$"
+    # Letters that touch a number are unknowns, unless they may be a unit, as g, h, l, m and s are.
+    r"|(?:[a-fijnp-rt-zα-λν-ω]|ab|bc|abc|[xyz]{2,3})\b"
 )
 # As in H2O and COVID-19, or the power of a unit: cm^2.
 _WORD_BEFORE = re.compile(r"(?:[A-Za-z]-?|(?:[a-z]{2}|[\d /][ms]) ?\^-?)$")
@@ -37,8 +41,10 @@ _CIRCUMSTANCE = re.compile(
     r"|all|the|these|those|his|her|their|out of|than|step)(?: an?)? $"
 )
 _UNIT = re.compile(
-    rf" ?\(?(?!{words.OR}|{words.AND}|(?:to|in all|(?:in )?total|altogether|left|remaining)\b)"
-    r"(%|°?[^\W\d]+(?:/\w+)?(?: ?\^[23])?|°)"
+    rf" ?\(?(?!{words.OR}|{words.AND}|(?:in|of|on|at|for|are) \w"
+    r"|(?:to|total|altogether|left|remaining)\b)"
+    r"(%|(?:degrees? (?=[CFcf][ea][lh])|square |sq |cubic |°)?[^\W\d]+"
+    r"(?:/\w+| per (?:hour|minute|second))?(?: ?\^[23])?|°)"
 )
 _BETWEEN_RIVALS = re.compile(
     rf"""(?:(?: ?[%°$]| ?[a-z]+)?,? ?\(?(?:(?:{words.OR}) ?){{1,2}}"""
@@ -83,7 +89,13 @@ class Mention:
     def unit(self) -> str:
         """The word or sign that follows it."""
         unit = _UNIT.match(self._after)
-        return unit[1].replace("percent", "%").replace(" ", "") if unit else ""
+        return unit[1].replace("percent", "%").replace(" ^", "^") if unit else ""
+
+    @property
+    def currency(self) -> str:
+        """The sign of a currency that is not written as a word. A `$` may also open LaTeX."""
+        signs = [sign for sign in "€£" if sign in self.sentence[self.start : self.end + 2]]
+        return signs[0] if signs else ""
 
     def rivals(self, following: "Mention") -> bool:
         """Whether the two are offered side by side: `12 or 13`, `-4, 1`. Not `50% or 0.5`."""

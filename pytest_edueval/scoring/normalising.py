@@ -12,7 +12,7 @@ _TOKEN = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _PLAIN = str.maketrans(
     dict.fromkeys("‐‑‒–—−", "-")
     | dict.fromkeys('"“”„«»「」『』《》*_`。、¿¡', " ")
-    | dict.fromkeys("'‘’\u200b\ufeff", "")
+    | dict.fromkeys("'‘’✅✔✓\u200b\ufe0f\ufeff", "")
 )
 # Between digits these change a value: 3.14 is not 314, nor is 2*3 the same as 2 3.
 _PRODUCT = re.compile(r"(?<=\d) ?\* ?(?=\d)")

@@ -66,7 +66,7 @@ def parse_number(text: str, decimal: DecimalMark | None = None) -> Number | None
 def parse_quantity(text: str, decimal: DecimalMark | None = None) -> Quantity | None:
     """A key that is a number, with or without a unit: `13`, `25%`, `13 (birds)`, `5 km`."""
     if (number := parse_number(text, decimal)) is not None:
-        return Quantity(number, "%" if "%" in text else "")
+        return Quantity(number, next((sign for sign in "%€£$" if text.count(sign) == 1), ""))
     plain = in_digits(plain_maths(text[:LONGEST_PHRASE])).strip()
     mention = next(mentions_in(plain, decimal=decimal or "point"), None)
     if mention is None or mention.start or mention.value is None or not mention.stands_alone:
@@ -74,7 +74,7 @@ def parse_quantity(text: str, decimal: DecimalMark | None = None) -> Quantity | 
     unit = plain[mention.end :].strip(" ().")
     # A capital starts a name or a month, and not a unit: `12 Angry Men`, `4 July`.
     is_unit = re.fullmatch(r"(?![A-Z][a-z]{2})(?:°?[^\W\d]+[ /]?){0,3}(?:\^?[23²³])?", unit[:40])
-    return Quantity(mention.value, unit) if is_unit and len(unit) <= 40 else None
+    return Quantity(mention.value, mention.unit) if is_unit and len(unit) <= 40 else None
 
 
 def extract_number(reply: str, *, cut_off: bool = False, question: str = "") -> Number | None:
@@ -189,7 +189,7 @@ class _NumberReader(Reader[Quantity]):
 def _quantity(mention: Mention) -> Quantity | None:
     if mention.value is None or not mention.stands_alone:
         return None
-    return Quantity(mention.value, mention.unit)
+    return Quantity(mention.value, mention.currency or mention.unit)
 
 
 def _is_conversion(first: Mention, second: Mention) -> bool:

@@ -16,7 +16,7 @@ _LABEL = re.compile(r"[*#\s]{0,8}(?:(?i:(?:final )?answer)|答案?)[*]{0,2}[:：
 # A full stop after a short word may end an abbreviation: St. Louis.
 _REMARK = re.compile(
     rf"(?<=\w{{3}})[*\"]{{0,2}}[.!] (?=[A-Z])|。|です|입니다|[,，]? ?(?:{words.BECAUSE})"
-    rf"| \((?!{words.OR}|not )(?=[^()]*[^\W\d]{{3}})|\n\s{{0,8}}\n| — "
+    rf"|(?: \((?=[^()]*[^\W\d]{{3}})| — )(?!{words.OR}|not?\b|{words.WRONG})|\n\s{{0,8}}\n"
 )
 _WORD = rf"[^\W_{UNSPACED}]"
 _WORD_CHARACTER = re.compile(_WORD)

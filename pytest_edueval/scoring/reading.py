@@ -18,6 +18,7 @@ from pytest_edueval.scoring.statements import (
     without_new_question,
     without_reasoning,
 )
+from pytest_edueval.scoring.vocabulary import HESITATION
 
 READER_VERSION = 2
 """Raise it when a change here can change a verdict. Runs then say that a baseline's was older."""
@@ -57,8 +58,9 @@ def read_answer(
     if statement := _last_in_asked_form(text, reader, cut_off):
         return _only(_from_statement(statement, text, reader, cut_off))
     if cut_off:
-        opening = reader.opening(text.lstrip(), cut_off=True)
-        return None if retraction_in(text.lstrip()) else _only(opening)
+        text = text.lstrip()
+        is_draft = retraction_in(text) or HESITATION.intersection(tokens(text))
+        return None if is_draft else _only(reader.opening(text, cut_off=True))
     return _only(_from_prose(text.strip(), reader))
 
 

@@ -16,9 +16,18 @@ LONGEST_PHRASE = 1000
 _MOST_STATEMENTS = 64
 _CONTEXT = 120
 
-# Engines leave these in the text, since users ask for them in their prompts.
+# Engines leave these in the text, since it is a prompt that asks for them.
 _ASKED_TAGS = ("thinking", "reasoning", "scratchpad")
-_MARKERS = (*MARKERS, *(Markers(f"<{tag}>", f"</{tag}>") for tag in _ASKED_TAGS))
+_MARKERS = (
+    *MARKERS,
+    *(Markers(f"<{tag}>", f"</{tag}>") for tag in _ASKED_TAGS),
+    Markers(
+        "<|begin_of_thought|>",
+        "<|end_of_thought|>",
+        ("<|begin_of_solution|>", "<|end_of_solution|>"),
+    ),
+    Markers("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]", ("[END FINAL RESPONSE]",)),
+)
 
 SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\d!)\s+|(?<=!) (?=[A-Z])|[\n。]")
 REASON = re.compile(rf"(?i){words.BECAUSE}")
@@ -57,6 +66,12 @@ _NEW_QUESTION = re.compile(
     rf"(?:{words.QUESTION})(?: ?\d{{1,3}})?[* ]{{0,4}}(?:[:：】\]]|(?<=\d)\.|$)"
     r'|<\|\w{1,30}\|>|<(?:end|start)_of_turn>|\[INST\]|"reasoning" ?: ?"(?:___|Your )'
     r"|^(?=.{4,400}[?？][* ]{0,4}\n{1,2}\(?A[.)．、].{1,200}\s\(?B[.)．、])"
+)
+# After a stated answer, a question needs no heading of its own: it may run on in the same line, or
+# be a paragraph that asks something and is answered. With "I" or "that", it asks about the answer.
+_RUN_ON_QUESTION = re.compile(
+    r"(?<=[\w.] )(?:Question|Q): |(?<=\n\n)(?i:(?!.{0,400}\b(?:i|we|that|this|it|so|but|why)\b))"
+    r".{12,400}[?？]\n{1,2}[*]{0,2}Answer:"
 )
 
 Form = Literal["label", "json", "box", "prose"]
@@ -122,15 +137,18 @@ def without_new_question(text: str, key: str = "answer") -> str:
 
     `key` is the field that holds the answer, if the text is JSON.
     """
-    if new_question(text, 1) is None:
+    if new_question(text, 1) is None and not _RUN_ON_QUESTION.search(text):
         return text
     field, cue = first_field(text, key), next(_cues(text), None)
     answered = field.end if field else len(text)
     # What a JSON reply says within its reasoning is not yet its answer.
     if cue and not (field and "{" in text[: cue[1].start()]):
         answered = min(answered, cue[1].end())
-    heading = new_question(text, answered)
-    return text[: heading.start()] if heading else text
+    headings = [new_question(text, answered)]
+    # A reply that asked itself something before its first answer is working in steps.
+    if "?" not in text[:answered]:
+        headings.append(_RUN_ON_QUESTION.search(text, answered))
+    return text[: min((each.start() for each in headings if each), default=None)]
 
 
 def statements_in(text: str, cue: re.Pattern[str] | None = None) -> list[Statement]:
@@ -143,7 +161,7 @@ def statements_in(text: str, cue: re.Pattern[str] | None = None) -> list[Stateme
     for match in deque(cue.finditer(text), maxlen=_MOST_STATEMENTS) if cue else ():
         if match.lastgroup == "label":
             places.append(("label", match.end()))
-        elif not _is_aside(text, match.start()):
+        elif not is_aside(text, match.start()):
             places.append(("prose", match.end()))
     found = (statement_at(text, start, form) for form, start in sorted(places, key=lambda p: p[1]))
     return [statement for statement in found if statement]
@@ -201,13 +219,14 @@ def _cues(text: str) -> Iterator[tuple[Form, re.Match[str]]]:
         elif match["bare"] is not None:
             if _LINE_START.search(before):
                 yield "label", match
-        elif not match["verb"] and (not match["word"].islower() or _LINE_START.search(before)):
+        elif not match["verb"] and _LINE_START.search(before):
             yield "label", match
-        elif not _is_aside(text, match.start()):
-            yield "prose", match
+        elif not is_aside(text, match.start()):
+            yield "prose" if match["verb"] or match["word"].islower() else "label", match
 
 
-def _is_aside(text: str, at: int) -> bool:
+def is_aside(text: str, at: int) -> bool:
+    """Whether the sentence up to this place supposes an answer, or reports another's."""
     sentence = SENTENCE_END.split(text[max(0, at - _CONTEXT) : at])[-1]
     return bool(_ASIDE.search(sentence))
 

@@ -4,7 +4,7 @@ ANSWER = (
     "answers?|antwort|réponse|reponse|respuesta|resposta|risposta|antwoord|svar(?:et)?|vastaus"
     "|odpowiedź|odpověď|válasz|răspuns(?:ul)?|cevap|yanıt|ответ|відповідь|απάντηση|jawaban(?:nya)?"
     "|jawapan|đáp án|đáp số|trả lời|jibu|उत्तर|উত্তর|(?:ال)?إجابة|(?:ال)?جواب|پاسخ|ה?תשובה"
-    "|lösung|solución"
+    "|lösung|solución|odgovor|о[дт]говор|odpoveď|atsakymas|atbilde|vastus|sagot|பதில்|సమాధానం"
 )
 ANSWER_UNSPACED = "答案|答え|正解|(?<![解回问])答|回答(?=[:：])|정답|답변|답|คำตอบ"
 # These may follow the word for "answer": "respuesta correcta".
@@ -23,16 +23,23 @@ BECAUSE = r"\b(?:because|since|as there|given that|weil|denn|parce que|porque|pe
 
 # A sentence with one of these speaks of an answer without giving it.
 ASIDE = (
-    r"\b(?:if|whether|unless|without|otherwise|had|might|(?:many|some|people) \w+ (?:think|say))\b"
+    r"\b(?:if|whether|unless|without|otherwise|had|might"
+    r"|(?:many|some|people)(?: \w+)? (?:think|say))\b"
     r"|如果|假如|若"
 )
-WRONG = r"wrong|incorrect|tempting|previous|original|alternative|example|falsche|错误的?"
+# Before the word "answer", these say that it is not the reply's own.
+WRONG = (
+    "wrong|incorrect|tempting|previous|original|alternative|example|other|remaining"
+    "|(?:check|verify)(?:ing)? (?:the|my|our)|falsche|错误的?"
+)
 # At the start of a clause, these take back what was said before.
 CORRECTION = (
     r"correction|corrected|revised|final(?= ?:)|(?:scratch|make) that"
     r"|i (?:meant?|take (?:that|it) back|was wrong|made an? (?:mistake|error)|mis[a-z]{3,10})"
     r"|(?:that|this)(?:'s| is| was| can't be| cannot be) (?:wrong|incorrect|not right|a mistake)"
     r"|my mistake|change (?:that|it) to|korrektur|corrección|correção|correzione|исправление"
+    r"|i (?:retract|withdraw|stand corrected)|(?:ignore|disregard) (?:that|the above)|never mind"
+    r"|(?:i'm |i am )?(?:chang|switch)(?:e|ing)? (?:my (?:mind|answer)|to)|erratum|berichtigung"
 )
 CORRECTION_UNSPACED = "更正|纠正|修正|訂正|改为|改选|不对|错了|정정"
 # These may do so, or may only start a check.
@@ -43,20 +50,26 @@ DOUBT = (
     r"|entschuldigung|désolée?|perdão|desculpe|scusa|aspetta|извините|подождите|стоп"
     r"|no(?=[,:.!] )|(?:up)?on (?:second thoughts?|reflection|review|\w*checking)"
     r"|(?=(?:the |my )?final answer is)"
-    r"|moment|warte|nein(?=,)|attendez|en fait|pardon|espera|perdón"
+    r"|moment|warte|(?:nein|non|nope)(?=,)|attendez|en fait|pardon|espera|perdón"
+    r"|thinking (?:again|more|it over)|(?<=but )it(?: is|'s) (?:really|actually)"
 )
 DOUBT_UNSPACED = "等等|等一下|抱歉|对不起|不好意思|其实|いや|すみません|ごめん|죄송|잠깐"
 
-YES = "yes|true|ja|oui|sí|sì|sim|да|evet|是的?|对的?|正确|はい|네"
-NO = "no|false|nein|non|não|nee|нет|hayır|不是|否|不对|错误?|いいえ|아니[요오]"
+# In a reply that was cut off, these show that its opening words were only a first thought.
+HESITATION = frozenset({"but", "however", "although", "let", "maybe", "perhaps", "seems"})
+
+YES = "yes|yep|yeah|true|ja|oui|sí|sì|sim|да|evet|是的?|对的?|正确|はい|네"
+NO = "no|nope|false|nein|non|não|nee|нет|hayır|不是|否|不对|错误?|いいえ|아니[요오]"
 
 SCALES = {
     10**2: "hundred",
-    10**3: "thousands?|tausend|mille|mil|тыс(?:яч[аи]?)?",
+    10**3: "thousands?|tausend|mille|mil|тыс(?:яч[аи]?)?|grand(?! [a-z])|duizend|tusen"
+    "|tysi(?:ąc|ące|ęcy)|ribu|nghìn",
     10**5: "lakhs?",
-    10**6: "mill?i(?:ons?|onen|on[ei])|mill(?:ón|ones)|milh(?:ão|ões)|mio|mn|млн|миллион(?:а|ов)?",
+    10**6: "mill?i(?:ons?|onen|on[ei])|mill(?:ón|ones)|milh(?:ão|ões)|mio|mn|млн|миллион(?:а|ов)?"
+    "|miljo(?:en|ner|n)|milion(?:y|ów)|milyon|juta|triệu",
     10**7: "crores?",
-    10**9: "billions?|bn|milliard(?:s|en?)?|mrd|млрд",
+    10**9: "billions?|bn|mil[lj]i?ard(?:s|en?|[oi])?|mrd|млрд",
     10**12: "trillions?",
     12: "dozen",
 }

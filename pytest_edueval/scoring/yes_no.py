@@ -6,7 +6,7 @@ from typing import Literal
 from pytest_edueval.scoring import vocabulary as words
 from pytest_edueval.scoring.normalising import fold
 from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
-from pytest_edueval.scoring.statements import LONGEST_PHRASE, Statement
+from pytest_edueval.scoring.statements import LONGEST_PHRASE, Statement, is_aside
 
 YesNo = Literal["yes", "no"]
 
@@ -18,7 +18,7 @@ _APART = (
 )
 _EITHER = rf"(?:{words.YES}|{words.NO})"
 _WORD = re.compile(
-    rf"(?<![^\W_])(?<!not )(?<!not say )(?<!n't say )"
+    rf"(?<![^\W_])(?<!not )(?<!n't )(?<!not say )(?<!n't say )"
     rf"(?:(?P<hedge>{_EITHER}[*\"'”’,]{{0,3}} ?\(?(?:/|\bnor\b|{words.OR}|{words.AND})"
     rf" ?(?:maybe )?[*\"'“‘]{{0,3}}{_EITHER}(?![^\W_]))"
     rf"|(?P<yes>yes(?![^\W_]|\?)|(?:{words.YES}){_APART})|(?:{words.NO}){_APART})"
@@ -53,7 +53,8 @@ class _YesNoReader(Reader[YesNo]):
         return [*opening, closing] if opening and closing else opening
 
     def prose(self, text: str) -> Candidates[YesNo]:
-        meanings = map(_meaning, _WORD.finditer(fold(text)))
+        text = fold(text[-4 * LONGEST_PHRASE :])
+        meanings = (_meaning(m) for m in _WORD.finditer(text) if not is_aside(text, m.start()))
         return [meaning for meaning in meanings if meaning]
 
 

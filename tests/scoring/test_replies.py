@@ -7,19 +7,31 @@ import pytest
 from tests.support.replies import FOLDER, is_as_expected, outcome_of, read_cases
 
 
+def misread_of(cases, tmp_path_factory):
+    """The outcome of each reply that was not read as its label says."""
+    folder, misread = tmp_path_factory.mktemp("cases"), {}
+    for number, case in enumerate(cases):
+        (folder / str(number)).mkdir()
+        outcome, _ = outcome_of(case, folder / str(number))
+        if not is_as_expected(case, outcome):
+            misread[case["output"]] = outcome
+    return misread
+
+
 @pytest.mark.parametrize("case", read_cases(FOLDER / "reported.jsonl"), ids=lambda c: c["kind"])
 def test_a_reply_that_was_once_misread_is_read_rightly(case, tmp_path):
     outcome, answer = outcome_of(case, tmp_path)
     assert is_as_expected(case, outcome), answer
 
 
+def test_the_replies_that_aimed_at_weak_places_stay_rightly_read(tmp_path_factory):
+    assert misread_of(read_cases(FOLDER / "mended.jsonl"), tmp_path_factory) == {}
+
+
 @pytest.mark.parametrize("name", ["varied", "harder", "third"])
 def test_nine_in_ten_others_are_too_and_no_wrong_one_is_scored_right(name, tmp_path_factory):
-    cases, misread = read_cases(FOLDER / f"{name}.jsonl"), {}
-    for case in cases:
-        outcome, _ = outcome_of(case, tmp_path_factory.mktemp("case"))
-        if not is_as_expected(case, outcome):
-            misread[case["output"]] = outcome
+    cases = read_cases(FOLDER / f"{name}.jsonl")
+    misread = misread_of(cases, tmp_path_factory)
     assert "right" not in misread.values(), misread
     assert len(misread) <= len(cases) / 10, misread
 
