@@ -13,7 +13,7 @@ from commands import measure
 
 from pytest_edueval.adaptive.bank_file import read_bank
 from pytest_edueval.adaptive.models import sigmoid
-from pytest_edueval.adaptive.sitting import Sitting
+from pytest_edueval.adaptive.selection import ItemSelector
 from pytest_edueval.adaptive.strategies import find_strategy
 
 MODELS, ITEMS, DIMENSIONS = 200, 14_000, 6
@@ -34,13 +34,13 @@ def main():
         print(f"edueval irt fit, {MODELS} by {ITEMS:,}: {cost}")
         bank = read_bank(folder / "bank.json")
 
-    sitting = Sitting(bank, find_strategy(None), np.ones(ITEMS, dtype=bool), seed=0)
+    selector = ItemSelector(bank, find_strategy(None), np.ones(ITEMS, dtype=bool), seed=0)
     times = []
     for _ in range(100):  # one at a time, so that each choice pays for a whole update
         start = time.perf_counter()
-        (item,) = sitting.choose(1)
+        (item,) = selector.choose(1)
         times.append(1000 * (time.perf_counter() - start))
-        sitting.tell({item: new[item]})
+        selector.tell({item: new[item]})
     print(f"choosing an item: median {np.median(times):.1f} ms, slowest {max(times):.1f} ms")
 
 

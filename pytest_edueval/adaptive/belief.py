@@ -21,6 +21,8 @@ _TOLERANCE, _MOST_STEPS = 1e-2, 50
 
 @dataclass(frozen=True)
 class Belief:
+    """A normal distribution over a model's abilities, and its rates of guessing and slipping."""
+
     mean: Floats
     covariance: Floats
 

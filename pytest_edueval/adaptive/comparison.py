@@ -9,8 +9,8 @@ import numpy as np
 
 from pytest_edueval.adaptive.bank import Bank
 from pytest_edueval.adaptive.responses import Floats, Responses
+from pytest_edueval.adaptive.selection import Posterior, ability_of
 from pytest_edueval.adaptive.simulation import replay
-from pytest_edueval.adaptive.sitting import Standing, ability_of
 from pytest_edueval.adaptive.strategies import Strategy
 from pytest_edueval.adaptive.totals import Total
 from pytest_edueval.core.errors import DataError
@@ -73,8 +73,8 @@ def run_trials(
     """By length. Each model is tested on, and estimated for, the bank's items that it took."""
     trials: dict[int, list[Trial]] = {length: [] for length in lengths}
     for name, answers in zip(responses.models, responses.of_items(bank.ids).values, strict=True):
-        for length, standing in replay(bank, strategy, answers, lengths, draw(seed, name)).items():
-            trials[length].append(_trial(bank, name, answers, standing, length == max(lengths)))
+        for length, posterior in replay(bank, strategy, answers, lengths, draw(seed, name)).items():
+            trials[length].append(_trial(bank, name, answers, posterior, length == max(lengths)))
     return trials
 
 
@@ -84,33 +84,37 @@ def summarise(trials: Mapping[int, Sequence[Trial]]) -> list[Summary]:
 
 def area_under_curve(scores: Floats, positive: Floats) -> float | None:
     """The chance that a positive outscores a negative, with ties counting half."""
-    positives, negatives = scores[positive >= 0.5], np.sort(scores[positive < 0.5])
+    from scipy.stats import mannwhitneyu
+
+    positives, negatives = scores[positive >= 0.5], scores[positive < 0.5]
     if not (len(positives) and len(negatives)):
         return None
-    below, not_above = negatives.searchsorted(positives), negatives.searchsorted(positives, "right")
-    return float((below + not_above).mean() / (2 * len(negatives)))
+    wins = mannwhitneyu(positives, negatives, method="asymptotic").statistic
+    return float(wins / (len(positives) * len(negatives)))
 
 
 def kendall_tau(first: Floats, second: Floats) -> float | None:
     """τ-b, which allows for ties."""
-    a, b = (np.sign(each[:, None] - each) for each in (first, second))
-    pairs = np.sqrt(np.abs(a).sum() * np.abs(b).sum())
-    return float((a * b).sum() / pairs) if pairs else None
+    from scipy.stats import kendalltau
+
+    if len(set(first)) < 2 or len(set(second)) < 2:
+        return None
+    return float(kendalltau(first, second).statistic)
 
 
-def _trial(bank: Bank, name: str, answers: Floats, standing: Standing, last: bool) -> Trial:
-    pool, given = np.isfinite(answers), list(standing.answers)
+def _trial(bank: Bank, name: str, answers: Floats, posterior: Posterior, last: bool) -> Trial:
+    pool, given = np.isfinite(answers), list(posterior.answers)
     unseen = pool.copy()
     unseen[given] = False
-    total = standing.total(pool)
+    total = posterior.total(pool)
     return Trial(
         name,
         float(answers[pool].mean()),
         total,
         frozenset(given),
         float(bank.concepts[given].any(axis=0).mean()),
-        np.array([standing.ahead.chances[unseen], answers[unseen]], dtype=np.float32),
-        standing.out_of_range or standing.misfit,
+        np.array([posterior.ahead.chances[unseen], answers[unseen]], dtype=np.float32),
+        posterior.out_of_range or posterior.misfit,
         ability_of(bank, total, pool)[0] if last else None,
     )
 

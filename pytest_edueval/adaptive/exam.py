@@ -1,4 +1,4 @@
-"""One benchmark's adaptive test: a sitting on its bank, and a fair sample of its other items."""
+"""One benchmark's adaptive test: items chosen from its bank, and a fair sample of the rest."""
 
 import math
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_edueval.adaptive import totals
 from pytest_edueval.adaptive.matching import Match
-from pytest_edueval.adaptive.sitting import Mask, Sitting, Standing, round_sizes
+from pytest_edueval.adaptive.selection import ItemSelector, Mask, Posterior, round_sizes
 from pytest_edueval.adaptive.strategies import Strategy
 from pytest_edueval.adaptive.totals import Total
 from pytest_edueval.core.hashing import draw
@@ -29,10 +29,15 @@ class Evidence:
     """Some answers by id, and what those in the bank come to."""
 
     answers: Mapping[str, float]
-    standing: Standing | None
+    posterior: Posterior | None
 
 
 class Exam:
+    """The adaptive plan makes one for each benchmark, and calls `next_round` until it is empty.
+
+    `evidence` and `total` then give the estimate.
+    """
+
     def __init__(
         self,
         outline: Outline,
@@ -59,8 +64,8 @@ class Exam:
         )
         self._drawn = 0
         pool, own_seed = self._mask(self.tasks), draw(seed, self.name)
-        self.sitting = Sitting(match.bank, strategy, pool, own_seed) if match.bank else None
-        self._prior = self.sitting.standing if self.sitting else None
+        self.selector = ItemSelector(match.bank, strategy, pool, own_seed) if match.bank else None
+        self._prior = self.selector.posterior if self.selector else None
         weighted = len(outside) * (_OUTSIDE_WEIGHT if strategy.adaptive else 1)
         self._outside_share = weighted / (weighted + len(match.places))
         self._rounds = round_sizes(min(budget, len(self.keys)))
@@ -76,14 +81,15 @@ class Exam:
             if self._precise:
                 return []
         chosen: list[str] = []
-        if (sitting := self.sitting) and evidence.standing:
-            sitting.standing, ahead = evidence.standing, len(self.given) + size
+        if (selector := self.selector) and evidence.posterior:
+            selector.posterior, ahead = evidence.posterior, len(self.given) + size
             outside = min(math.ceil(ahead * self._outside_share), ahead - 1, len(self._outside))
-            places = sitting.choose(min(size, max(0, ahead - outside - len(sitting.given))))
-            chosen = [sitting.bank.ids[place] for place in places]
+            places = selector.choose(min(size, max(0, ahead - outside - len(selector.given))))
+            chosen = [selector.bank.ids[place] for place in places]
         drawn = self._outside[self._drawn : self._drawn + size - len(chosen)]
         self._drawn += len(drawn)
-        self.given += (ids := _interleave(chosen, drawn))
+        ids = _interleave(chosen, drawn)
+        self.given += ids
         return [key for id_ in ids for key in self.keys[id_]]
 
     def evidence(self, records: Records, ids: Iterable[str]) -> Evidence:
@@ -96,13 +102,13 @@ class Exam:
                 answers[id_] = fmean(outcome is Outcome.RIGHT for outcome in outcomes)
         places = self.match.places
         banked = {places[id_]: answer for id_, answer in answers.items() if id_ in places}
-        return Evidence(answers, self._prior and self._prior.after(banked))
+        return Evidence(answers, self._prior.after(banked) if self._prior else None)
 
     def total(self, evidence: Evidence, tasks: Collection[str]) -> Total:
         """Of the selected items in these tasks."""
         parts = []
-        if evidence.standing and (among := self._mask(tasks)).any():
-            parts.append(evidence.standing.total(among))
+        if evidence.posterior and (among := self._mask(tasks)).any():
+            parts.append(evidence.posterior.total(among))
         sampled = set(self._outside[: self._drawn])
         fair: list[float] = []
         others: list[float] = []  # given for a gate's sake, and so no part of the sample

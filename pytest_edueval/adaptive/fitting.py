@@ -116,11 +116,11 @@ def _cross_validate(
                 if turns[row] >= most or not lengths:
                     continue
                 standings = replay(bank, strategy, answers, lengths, draw(models[row]))
-                for length, standing in standings.items():
+                for length, posterior in standings.items():
                     right, deviation = (
-                        standing.moments(pool)
+                        posterior.moments(pool)
                         if strategy.adaptive
-                        else (standing.total(pool).right, math.inf)
+                        else (posterior.total(pool).right, math.inf)
                     )
                     miss = abs(right - float(np.nansum(answers)))
                     found[strategy.name][length].append((miss / pool.sum(), miss / deviation))

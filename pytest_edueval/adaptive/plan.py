@@ -67,7 +67,7 @@ class AdaptivePlan:
             self._check(gate)
         self._given: set[Key] = set()
         self._then: EarlyStop | None = None
-        self._uneven = {t for t in self._tasks if self._exams[t[0]].sitting}
+        self._uneven = {t for t in self._tasks if self._exams[t[0]].selector}
 
     @property
     def biased(self) -> Collection[str]:
@@ -140,7 +140,7 @@ class AdaptivePlan:
                 f"gate {gate.text!r}: ability is measured once for each benchmark, on all its "
                 "selected items. Name the benchmark, or select this scope alone."
             )
-        if not exam.sitting:
+        if not exam.selector:
             why = "".join(f" ({note})" for note in exam.match.notes[:1])
             raise UsageError(
                 f"gate {gate.text!r}: ability needs an item bank, and {exam.name} has none{why}. "

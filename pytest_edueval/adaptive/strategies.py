@@ -24,7 +24,7 @@ _ALIASES = {"dopt": "d-opt", "mirt-v": "variance"}
 
 
 @dataclass(frozen=True)
-class Situation:
+class SelectionState:
     """`given` and `free` are live: each item that a rule yields is entered before it goes on."""
 
     model: ItemModel
@@ -47,23 +47,23 @@ class Situation:
 @dataclass(frozen=True)
 class Strategy:
     name: str
-    choose: Callable[[Situation], Iterator[int]]
+    choose: Callable[[SelectionState], Iterator[int]]
     kinds: tuple[Kind, ...] = KINDS
     adaptive: bool = True
     """Otherwise it draws a fair sample, whose mean is the estimate."""
 
 
-def _random(now: Situation) -> Iterator[int]:
+def _random(now: SelectionState) -> Iterator[int]:
     while True:
         yield now.first_free(now.shuffled)
 
 
-def _stratified(now: Situation) -> Iterator[int]:
+def _stratified(now: SelectionState) -> Iterator[int]:
     while True:
         yield now.first_free(now.spread)
 
 
-def _mfi(now: Situation) -> Iterator[int]:
+def _mfi(now: SelectionState) -> Iterator[int]:
     """Fisher information: a²p(1-p), less what guessing takes under 3PL."""
     logits, slopes = now.model.logits(now.belief.point)
     p = _inside(chances(now.model, now.belief.point))
@@ -72,7 +72,7 @@ def _mfi(now: Situation) -> Iterator[int]:
         yield now.best(information)
 
 
-def _kli(now: Situation) -> Iterator[int]:
+def _kli(now: SelectionState) -> Iterator[int]:
     """KL(p(θ̂) ‖ p(t)), averaged over t in the cube θ̂ ± 3/√n."""
     logits, slopes = now.model.logits(now.belief.point)
     nodes = _cube(now.model.dimensions) * 3 / np.sqrt(max(len(now.given), 1))
@@ -97,7 +97,7 @@ def _cube(dimensions: int, count: int = 32) -> Floats:
     return np.asarray(nodes @ (vectors / np.sqrt(np.maximum(values, 1e-9))) @ vectors.T)
 
 
-def _d_opt(now: Situation) -> Iterator[int]:
+def _d_opt(now: SelectionState) -> Iterator[int]:
     """det(F + v aaᵀ) = det(F) (1 + v aᵀF⁻¹a), where F starts from the prior's precision."""
     logits, slopes = now.model.logits(now.belief.point)
     p = sigmoid(logits)
@@ -112,7 +112,7 @@ def _d_opt(now: Situation) -> Iterator[int]:
         gains = gains - (scaled @ direction) ** 2
 
 
-def _maat(now: Situation) -> Iterator[int]:
+def _maat(now: SelectionState) -> Iterator[int]:
     """Of the items with the greatest expected model change, the one that adds most coverage."""
     logits, slopes = now.model.logits(now.belief.point)
     # A gradient step is σ(1-p)‖∇‖/p long after a right answer, and σ‖∇‖ after a wrong one.
@@ -125,7 +125,7 @@ def _maat(now: Situation) -> Iterator[int]:
         yield int(shortlist[np.argmax(gains)])
 
 
-def _variance(now: Situation, probe_every: int = 0) -> Iterator[int]:
+def _variance(now: SelectionState, probe_every: int = 0) -> Iterator[int]:
     """The item whose answer most reduces the variance of the total over the items left.
 
     With chances linear in the belief, that is Cov(total, answer)² / Var(answer).
@@ -148,7 +148,7 @@ def _variance(now: Situation, probe_every: int = 0) -> Iterator[int]:
         covariance = covariance - np.outer(direction, direction) / variance
 
 
-def _mixed(now: Situation) -> Iterator[int]:
+def _mixed(now: SelectionState) -> Iterator[int]:
     """`variance`, with stratified items among its own, to show the guesses and slips."""
     return _variance(now, PROBE_EVERY)
 

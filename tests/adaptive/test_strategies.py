@@ -9,7 +9,7 @@ from scipy.integrate import quad
 from pytest_edueval.adaptive.bank import Bank
 from pytest_edueval.adaptive.belief import PRIOR_SPREAD, Belief, forecast, infer
 from pytest_edueval.adaptive.models import Logistic, Network, Neural, chances
-from pytest_edueval.adaptive.sitting import Sitting
+from pytest_edueval.adaptive.selection import ItemSelector
 from pytest_edueval.adaptive.strategies import find_strategy
 from pytest_edueval.core.errors import UsageError
 
@@ -31,15 +31,15 @@ def sitting_after_eight(kind, strategy, seed):
         model = Logistic(kind, loadings, rng.normal(0, 1.5, SIZE), guessing)
     ids = tuple(map(str, range(SIZE)))
     bank = Bank(ids, model, tuple("abcd"), concepts, rng.random(SIZE), np.ones(SIZE))
-    sitting = Sitting(bank, find_strategy(strategy, kind), np.ones(SIZE, dtype=bool), seed)
-    sitting.tell({item: float(rng.random() < 0.5) for item in sitting.choose(8)})
-    return sitting, model, sitting.standing.belief.point
+    selector = ItemSelector(bank, find_strategy(strategy, kind), np.ones(SIZE, dtype=bool), seed)
+    selector.tell({item: float(rng.random() < 0.5) for item in selector.choose(8)})
+    return selector, model, selector.posterior.belief.point
 
 
-def check_a_round(sitting, best_of):
+def check_a_round(selector, best_of):
     """`best_of(free, given)` is the item that should come next."""
-    given = list(sitting.given)
-    for chosen in sitting.choose(3):
+    given = list(selector.given)
+    for chosen in selector.choose(3):
         assert chosen == best_of([item for item in range(SIZE) if item not in given], given)
         given.append(chosen)
 
@@ -56,34 +56,34 @@ def divergence(p, q):
 @seeds
 @pytest.mark.parametrize("kind", ["2pl", "3pl"])
 def test_mfi_takes_the_most_fisher_information(kind, seed):
-    sitting, model, point = sitting_after_eight(kind, "mfi", seed)
+    selector, model, point = sitting_after_eight(kind, "mfi", seed)
     p, slope = chances(model, point), gradient(lambda at: chances(model, at), point)[0]
-    check_a_round(sitting, lambda free, _: max(free, key=(slope**2 / (p * (1 - p))).__getitem__))
+    check_a_round(selector, lambda free, _: max(free, key=(slope**2 / (p * (1 - p))).__getitem__))
 
 
 @seeds
 @pytest.mark.parametrize("kind", ["2pl", "3pl"])
 def test_kli_takes_the_greatest_integral(kind, seed):
-    sitting, model, point = sitting_after_eight(kind, "kli", seed)
+    selector, model, point = sitting_after_eight(kind, "kli", seed)
     p, reach = chances(model, point), 3 / np.sqrt(8)
     integrals = [
         quad(lambda t, n=n: divergence(p[n], chances(model, point + t)[n]), -reach, reach)[0]
         for n in range(SIZE)
     ]
-    check_a_round(sitting, lambda free, _: max(free, key=integrals.__getitem__))
+    check_a_round(selector, lambda free, _: max(free, key=integrals.__getitem__))
 
 
 @seeds
 def test_mkli_takes_the_greatest_integral_over_the_cube(seed):
-    sitting, model, point = sitting_after_eight("mirt", "mkli", seed)
+    selector, model, point = sitting_after_eight("mirt", "mkli", seed)
     axis, p = (np.arange(40) - 19.5) / 20 * 3 / np.sqrt(8), chances(model, point)
     sums = sum(divergence(p, chances(model, point + np.array([x, y]))) for x in axis for y in axis)
-    check_a_round(sitting, lambda free, _: max(free, key=sums.__getitem__))
+    check_a_round(selector, lambda free, _: max(free, key=sums.__getitem__))
 
 
 @seeds
 def test_d_opt_takes_the_greatest_determinant(seed):
-    sitting, model, point = sitting_after_eight("mirt", "d-opt", seed)
+    selector, model, point = sitting_after_eight("mirt", "d-opt", seed)
     p = chances(model, point)
     each = [p[n] * (1 - p[n]) * np.outer(a, a) for n, a in enumerate(model.loadings)]
 
@@ -91,50 +91,52 @@ def test_d_opt_takes_the_greatest_determinant(seed):
         so_far = np.eye(2) / PRIOR_SPREAD**2 + sum(each[n] for n in given)
         return max(free, key=lambda n: np.linalg.det(so_far + each[n]))
 
-    check_a_round(sitting, best_of)
+    check_a_round(selector, best_of)
 
 
 @seeds
 @pytest.mark.parametrize("kind", ["2pl", "3pl", "mirt", "ncd"])
 def test_maat_takes_the_best_coverage_among_the_ten_greatest_changes(kind, seed):
-    sitting, model, point = sitting_after_eight(kind, "maat", seed)
+    selector, model, point = sitting_after_eight(kind, "maat", seed)
     right = np.linalg.norm(gradient(lambda at: np.log(chances(model, at)), point), axis=0)
     wrong = np.linalg.norm(gradient(lambda at: np.log(1 - chances(model, at)), point), axis=0)
     change = chances(model, point) * right + (1 - chances(model, point)) * wrong
 
     def coverage(items):
-        counts = sitting.bank.concepts[items].sum(0)
+        counts = selector.bank.concepts[items].sum(0)
         return round(np.mean(counts / (counts + 1)), 12)
 
     def best_of(free, given):
         return max(sorted(free, key=lambda n: -change[n])[:10], key=lambda n: coverage([*given, n]))
 
-    check_a_round(sitting, best_of)
+    check_a_round(selector, best_of)
 
 
 @seeds
 @pytest.mark.parametrize("strategy", ["variance", "mixed"])
 @pytest.mark.parametrize("kind", ["3pl", "mirt", "ncd"])
 def test_variance_leaves_the_least_variance_in_the_total(kind, strategy, seed):
-    sitting, model, _ = sitting_after_eight(kind, strategy, seed)
-    belief = sitting.standing.belief
+    selector, model, _ = sitting_after_eight(kind, strategy, seed)
+    belief = selector.posterior.belief
     p = forecast(model, belief).chances
     slopes = gradient(lambda at: forecast(model, replace(belief, mean=at)).chances, belief.mean)
     answers = slopes.T @ belief.covariance @ slopes + np.diag(p * (1 - p))
 
     def left(known):
         """The variance of the sum of the unanswered items, given these too."""
-        rest = [n for n in range(SIZE) if n not in sitting.standing.answers]
+        rest = [n for n in range(SIZE) if n not in selector.posterior.answers]
         shared = answers[np.ix_(known, rest)].sum(1)
         explained = shared @ np.linalg.solve(answers[np.ix_(known, known)], shared)
         return answers[np.ix_(rest, rest)].sum() - explained
 
-    check_a_round(sitting, lambda free, given: min(free, key=lambda n: left([*given[8:], n])))
+    check_a_round(selector, lambda free, given: min(free, key=lambda n: left([*given[8:], n])))
 
 
 def test_every_fourth_item_of_mixed_is_the_next_stratified_one(bank):
     pool = np.ones(len(bank.ids), dtype=bool)
-    mixed, stratified = (Sitting(bank, find_strategy(n), pool, 1) for n in ("mixed", "stratified"))
+    mixed, stratified = (
+        ItemSelector(bank, find_strategy(n), pool, 1) for n in ("mixed", "stratified")
+    )
     assert mixed.choose(12)[3::4] == stratified.choose(3)
 
 
@@ -142,14 +144,14 @@ def test_every_fourth_item_of_mixed_is_the_next_stratified_one(bank):
 def test_a_baseline_gives_every_item_of_the_pool_the_same_chance(bank, strategy):
     pool, counts = np.arange(len(bank.ids)) < 20, np.zeros(len(bank.ids))
     for seed in range(1000):
-        counts[Sitting(bank, find_strategy(strategy), pool, seed).choose(5)] += 1
+        counts[ItemSelector(bank, find_strategy(strategy), pool, seed).choose(5)] += 1
     assert counts[:20] == pytest.approx(np.full(20, 250), abs=50)
     assert not counts[20:].any()
 
 
 def test_a_stratified_sample_is_spread_over_the_pass_rates(bank):
     bank = replace(bank, pass_rates=np.linspace(0, 1, 300))
-    chosen = Sitting(bank, find_strategy("stratified"), np.ones(300, dtype=bool), 0).choose(50)
+    chosen = ItemSelector(bank, find_strategy("stratified"), np.ones(300, dtype=bool), 0).choose(50)
     assert np.bincount(np.array(chosen) // 30) == pytest.approx(np.full(10, 5), abs=1)
 
 

@@ -15,7 +15,7 @@ from pytest_edueval.cli.irt.console import (
     print_notes,
 )
 from pytest_edueval.core.errors import UsageError
-from pytest_edueval.data.tables import read_text
+from pytest_edueval.data.text import read_text
 from pytest_edueval.report.document import show_table
 from pytest_edueval.report.text import printable
 

@@ -1,4 +1,4 @@
-"""One model taking one test from a bank."""
+"""Choosing a model's next items from a bank, and estimating its score from the answers."""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from pytest_edueval.adaptive import totals
 from pytest_edueval.adaptive.bank import UNCALIBRATED_SCALE, Bank
 from pytest_edueval.adaptive.belief import Belief, Forecast, forecast, infer
 from pytest_edueval.adaptive.models import chances
-from pytest_edueval.adaptive.strategies import Situation, Strategy
+from pytest_edueval.adaptive.strategies import SelectionState, Strategy
 from pytest_edueval.adaptive.totals import Total
 
 Mask = NDArray[np.bool_]
@@ -31,13 +31,13 @@ def round_sizes(budget: int) -> Iterator[int]:
         yield size
 
 
-class Sitting:
-    """Chooses items from `pool`, and is told the answers."""
+class ItemSelector:
+    """Chooses one model's items from `pool`. Its owner calls `choose` and `tell` in turn."""
 
     def __init__(self, bank: Bank, strategy: Strategy, pool: Mask, seed: int) -> None:
         self.bank, self.strategy, self.pool = bank, strategy, pool
         self.given: list[int] = []
-        self.standing = Standing(bank, strategy, {})
+        self.posterior = Posterior(bank, strategy, {})
         self._free = pool.copy()
         rng = np.random.default_rng(seed)
         self._shuffled = rng.permutation(np.flatnonzero(pool))
@@ -48,9 +48,9 @@ class Sitting:
     def choose(self, count: int) -> list[int]:
         """The next round: `count` items, or as many as are left."""
         bank, before = self.bank, len(self.given)
-        now = Situation(
+        now = SelectionState(
             bank.model,
-            self.standing.belief if self.strategy.adaptive else Belief.prior(bank.model),
+            self.posterior.belief if self.strategy.adaptive else Belief.prior(bank.model),
             self.given,
             self._free,
             bank.concepts,
@@ -63,10 +63,10 @@ class Sitting:
         return self.given[before:]
 
     def tell(self, answers: dict[int, float]) -> None:
-        self.standing = self.standing.after(answers)
+        self.posterior = self.posterior.after(answers)
 
 
-class Standing:
+class Posterior:
     """What follows from some answers, by their items' places in the bank."""
 
     def __init__(self, bank: Bank, strategy: Strategy, answers: dict[int, float]) -> None:
@@ -75,8 +75,8 @@ class Standing:
         self._items = np.fromiter(answers, dtype=np.intp)
         self._values = np.fromiter(answers.values(), dtype=float)
 
-    def after(self, more: dict[int, float]) -> "Standing":
-        return Standing(self._bank, self._strategy, self.answers | more)
+    def after(self, more: dict[int, float]) -> "Posterior":
+        return Posterior(self._bank, self._strategy, self.answers | more)
 
     @cached_property
     def belief(self) -> Belief:
