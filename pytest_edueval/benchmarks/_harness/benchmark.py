@@ -58,7 +58,6 @@ class Harness(Benchmark):
     """
 
     declares_lazily = True
-    numbered = True
     prompts_hold_system = True
     _has_own_test: ClassVar[bool] = True
     """A test in a suite file decides what is right. Otherwise the task's metrics do."""
@@ -83,6 +82,11 @@ class Harness(Benchmark):
     def definition(self) -> Definition:
         """Its tasks and groups."""
         return define(self.source)
+
+    @property
+    def numbered(self) -> bool:  # type: ignore[override]
+        """The ids of a task that was renamed keep lm-eval's name, so its tests' names have both."""
+        return all(self._task_name(each) == each.name for each in self.definition.members.values())
 
     @cached_property
     def sampling(self) -> Sampling:

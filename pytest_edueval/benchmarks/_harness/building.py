@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 from pytest_edueval.benchmarks._harness.code_eval import stand_in_for_evaluate
 from pytest_edueval.benchmarks._harness.definitions import Config, Member
+from pytest_edueval.benchmarks._harness.generation import generates
 from pytest_edueval.benchmarks._harness.index import quietly
 from pytest_edueval.core.errors import (
     DataError,
@@ -18,6 +19,7 @@ from pytest_edueval.core.errors import (
     EduevalError,
     UsageError,
     explain,
+    unknown,
 )
 from pytest_edueval.data.downloads import gated_repository
 
@@ -42,7 +44,11 @@ def build_task(member: Member, data: Path | None, metadata: Config | None = None
             path = str(data / "hub" / path)
         return load_dataset(path, *arguments, **keywords)
 
-    with patch.object(datasets, "load_dataset", load_or_stand_in), stand_in_for_evaluate():
+    with (
+        patch.object(datasets, "load_dataset", load_or_stand_in),
+        _refusing_unknown_metrics(member),
+        stand_in_for_evaluate(),
+    ):
         factory = TaskFactory(meta=dict(metadata or {}))
         return factory.build(member.entry, overrides=member.overrides, registry={})
 
@@ -85,6 +91,30 @@ def without_code_eval() -> Iterator[None]:
     finally:
         if allowed is not None:
             os.environ["HF_ALLOW_CODE_EVAL"] = allowed
+
+
+@contextmanager
+def _refusing_unknown_metrics(member: Member) -> Iterator[None]:
+    """lm-eval only logs a metric that it cannot find, and fails once the model has answered."""
+    from lm_eval.api import registry, task
+
+    config = member.config
+    lines = config.get("metric_list") or ()
+    aggregated = [line["metric"] for line in lines if "aggregation" in line]
+    calls_metrics = generates(config) and "class" not in config
+
+    def get_metric(name: str, *arguments: Any) -> Any:
+        function = registry.get_metric(name, *arguments)
+        if function is None and (calls_metrics or name not in aggregated):
+            problem = unknown("metric", name, list(registry.metric_registry))
+            raise UsageError(
+                f"{member.name}: {problem} A metric that is not lm-eval's own comes from the Hub, "
+                "through the `evaluate` package, and this one could not be loaded from there."
+            )
+        return function
+
+    with patch.object(task, "get_metric", get_metric):
+        yield
 
 
 def _compile_templates_once() -> None:

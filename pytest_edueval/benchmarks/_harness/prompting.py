@@ -2,10 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
+from unittest.mock import patch
 
 from pytest_edueval.benchmarks._harness.building import SEED
 from pytest_edueval.core.errors import DataError, DataWarning, some
@@ -72,14 +74,15 @@ def build_documents(task: Any, name: str, prompting: Prompting) -> list[Document
     if first is not None and first < 1:
         first = math.ceil(len(rows) * first)
     documents, leaked = [], []
-    for number, row in enumerate(islice(rows, None if first is None else int(first))):
-        if prompting.same_examples:
-            task.set_fewshot_seed(SEED)
-        drawn.clear()
-        requests = _requests(task, number, row, prompting)
-        documents.append(Document(number, row, task.doc_to_target(row), requests))
-        if row in drawn:
-            leaked.append(f"{name}-{number}")
+    with _rendering_once(task):
+        for number, row in enumerate(islice(rows, None if first is None else int(first))):
+            if prompting.same_examples:
+                task.set_fewshot_seed(SEED)
+            drawn.clear()
+            requests = _requests(task, number, row, prompting)
+            documents.append(Document(number, row, task.doc_to_target(row), requests))
+            if row in drawn:
+                leaked.append(f"{name}-{number}")
     if leaked:
         warnings.warn(
             f"{len(leaked):,} of {name}'s items are among their own examples, with their answers, "
@@ -88,6 +91,31 @@ def build_documents(task: Any, name: str, prompting: Prompting) -> list[Document
             stacklevel=1,
         )
     return documents
+
+
+@contextmanager
+def _rendering_once(task: Any) -> Iterator[None]:
+    """lm-eval fills in an example's templates anew for each prompt that has the example."""
+    with ExitStack() as stack:
+        for name in ("doc_to_text", "doc_to_choice", "doc_to_target"):
+            if method := getattr(task, name, None):
+                stack.enter_context(patch.object(task, name, _remembering(method)))
+        yield
+
+
+def _remembering(render: Callable[..., Any]) -> Callable[..., Any]:
+    """Only an example comes with its own template. A function may draw at random, so it is run."""
+    known: dict[tuple[int, str], tuple[Any, Any]] = {}
+
+    def render_once(doc: Any, *rest: Any, **keywords: Any) -> Any:
+        if not (rest and isinstance(rest[0], str)) or "random" in rest[0]:
+            return render(doc, *rest, **keywords)
+        key = id(doc), rest[0]
+        if key not in known:
+            known[key] = doc, render(doc, *rest)  # holding the row keeps its id from being reused
+        return known[key][1]
+
+    return render_once
 
 
 def _watch_examples(task: Any) -> list[Any]:

@@ -19,7 +19,7 @@ from typing import IO
 import psutil
 
 from pytest_edueval.core.errors import EngineError
-from pytest_edueval.core.processes import group_members, kill_and_wait
+from pytest_edueval.core.processes import group_members, kill_and_wait, with_descendants
 from pytest_edueval.core.sandbox import Execution, Program
 from pytest_edueval.engines.sandbox import launcher
 
@@ -28,6 +28,7 @@ _MOST_PROCESSES = 64
 _FILE_BYTES = 64 * 2**20
 _KEPT_OUTPUT_BYTES = 64 * 2**10
 _WATCH_SECONDS = 0.1
+_OUT_OF_TIME = "it ran out of time"
 _KILLED = 137  # as a shell reports SIGKILL
 _LIMITS = {"RLIMIT_FSIZE": _FILE_BYTES, "RLIMIT_CORE": 0}
 if sys.platform == "linux":
@@ -78,7 +79,7 @@ class ProcessSandbox:
                 deadline = time.monotonic() + program.timeout
                 exit_code, excess = _watch(process, deadline, abandoned)
             finally:
-                kill_and_wait([*_family(process), *group_members(process.pid)])
+                kill_and_wait([*with_descendants([process]), *group_members(process.pid)])
                 process.wait()
             stdout.seek(0)
             started = stdout.read(len(launcher.STARTED)) == launcher.STARTED
@@ -95,9 +96,6 @@ class ProcessSandbox:
             )
 
 
-_OUT_OF_TIME = "it ran out of time"
-
-
 def _watch(process: psutil.Popen, deadline: float, abandoned: threading.Event) -> tuple[int, str]:
     """Wait until the program ends or passes a limit. Return its status, and which limit it was.
 
@@ -108,19 +106,12 @@ def _watch(process: psutil.Popen, deadline: float, abandoned: threading.Event) -
             return int(process.wait(_WATCH_SECONDS)), ""
         if time.monotonic() > deadline:
             return _KILLED, _OUT_OF_TIME
-        family = _family(process)
+        family = with_descendants([process])
         if len(family) > _MOST_PROCESSES:
             return _KILLED, f"it started more than {_MOST_PROCESSES} processes"
         if sum(map(_memory, family)) > _MEMORY_BYTES:
             return _KILLED, f"it used more than {_MEMORY_BYTES // 2**30} GiB of memory"
     return _KILLED, "the run ended"
-
-
-def _family(process: psutil.Process) -> list[psutil.Process]:
-    try:
-        return [process, *process.children(recursive=True)]
-    except psutil.Error:
-        return []
 
 
 def _memory(process: psutil.Process) -> int:
