@@ -6,9 +6,12 @@ import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 TOLERANCE = 1e-3
 """For a log-likelihood in float32."""
+_TASKS = Path(__file__).parent.parent / "benchmarks/harness/tasks"
+TASK_FILES = sorted(path.stem for path in _TASKS.glob("*.yaml"))
 
 
 @dataclass
@@ -19,8 +22,8 @@ class Reference:
     documents: list[dict]
     scores: dict[str, dict]
 
-    def options(self):
-        """Those that make the same run here."""
+    def options(self, files=None):
+        """Those that make the same run here. `files` has task files by name."""
         given = self.settings
         sampling = given.get("gen_kwargs") or {}
         settings = {
@@ -32,7 +35,7 @@ class Reference:
             "max_tokens": sampling.get("max_gen_toks"),
         }
         return [
-            *(f"--edueval-task={task}" for task in given["tasks"]),
+            *(f"--edueval-task={(files or {}).get(task, task)}" for task in given["tasks"]),
             *(
                 f"--edueval-set=*.{key}={value if key == 'system' else json.dumps(value)}"
                 for key, value in settings.items()
@@ -89,6 +92,15 @@ class Reference:
         return max(gaps, default=0.0)
 
 
+def write_task_files(folder):
+    """Copy our task files and their data. Returns each file by its name."""
+    folder.mkdir(parents=True)
+    for path in filter(Path.is_file, _TASKS.iterdir()):
+        text = path.read_text(encoding="utf-8").replace("FOLDER", str(folder))
+        (folder / path.name).write_text(text, encoding="utf-8")
+    return {name: folder / f"{name}.yaml" for name in TASK_FILES}
+
+
 def saved_references(folder):
     """The runs in a folder with a `scores.json`, and a file of documents for each, by name."""
     runs = json.loads((folder / "scores.json").read_text())
@@ -105,13 +117,16 @@ def run_lm_eval(model, manager, *, logs=None, **settings):
 
     tracker = EvaluationTracker(output_path=str(logs)) if logs else None
     settings_of_command = {"fewshot_as_multiturn": bool(settings.get("apply_chat_template"))}
-    results = evaluator.simple_evaluate(
-        model=model,
-        task_manager=manager,
-        bootstrap_iters=0,
-        evaluation_tracker=tracker,
-        **settings_of_command | settings,
-    )
+    # It would spend seconds on describing the machine.
+    with patch.multiple(evaluator, add_env_info=id, get_git_commit_hash=str):
+        results = evaluator.simple_evaluate(
+            model=model,
+            task_manager=manager,
+            bootstrap_iters=0,
+            torch_random_seed=None,
+            evaluation_tracker=tracker,
+            **settings_of_command | settings,
+        )
     samples, documents = results.pop("samples"), {}
     for task, own in samples.items():
         for sample in own:

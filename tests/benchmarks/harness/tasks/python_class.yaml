@@ -1,0 +1,3 @@
+include: _base
+task: python_class
+class: !function own.Capitals
