@@ -131,8 +131,8 @@ class Terminal:
             keys = [key for key in keys if key in self._nodeid_of][:_MOST_ITEMS]
             if not shown.issuperset(keys):
                 yield f"{_heading(gate)} under {gate.gate}:"
-                relative = self._reporter.config.cwd_relative_nodeid
-                yield from (f"  {relative(self._nodeid_of[key])}" for key in keys)
+                root = self._reporter.config.rootpath
+                yield from (f"  {_as_argument(self._nodeid_of[key], root, here)}" for key in keys)
                 shown.update(keys)
         if not (shown and verdict.folder):
             return
@@ -164,6 +164,14 @@ def _heading(gate: GateResult) -> str:
     if not gate.items:
         return "not right"
     return "newly wrong" if gate.metric == ACCURACY.name else "most changed"
+
+
+def _as_argument(nodeid: str, root: Path, here: Path) -> str:
+    """A node id starts at the rootdir, and an argument of pytest at the working directory."""
+    file, separator, test = nodeid.partition("::")
+    if not (file and (root / file).is_file()):  # a task's tests are in no file
+        return nodeid
+    return f"{os.path.relpath(root / file, here)}{separator}{test}"
 
 
 def _own_terminal() -> TextIO | None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from pytest_edueval.plugin import terminal
-from tests.support.project import MMLU, REPLAY, SAMPLE
+from tests.support.project import FORTY_PERCENT, GATE, MMLU, REPLAY, SAMPLE
 
 
 def test_a_log_has_no_dot_for_each_item(project):
@@ -27,6 +27,14 @@ def test_v_shows_every_item_and_keeps_replies_as_text(project):
     assert text.count("WRONG") == 10
     assert "\\x1b[2J[red]" in text
     assert "\x1b" not in text
+
+
+def test_a_failed_gates_tests_are_named_from_the_working_directory(project, monkeypatch):
+    project.script(FORTY_PERCENT)
+    project.configure("")
+    monkeypatch.chdir(project.pytester.mkdir("below"))
+    text = project.run("../test_numbers.py", GATE).text
+    assert "\n  ../test_numbers.py::test_numbers[numbers/4]\n" in text
 
 
 def test_a_terminal_gets_a_bar_with_running_accuracy(project):
