@@ -113,8 +113,10 @@ def tiles_of(run: SavedRun, comparison: Comparison | None) -> Iterator[Tile]:
             is_biased = run.adaptive or any(own in run.drawn_by_margins for own, _ in scope.tasks)
             outcomes = [(each.value, n) for each, n in counts.items() if n and not is_biased]
             ran, total = run.scores[scope.name].n, run.scores[scope.name].total
-            part = f"on {ran:,} of {total:,} items" if total and ran < total else ""
-            yield Tile(_reading(run, comparison, scope, name), outcomes, part)
+            reading = _reading(run, comparison, scope, name)
+            how = "estimated from" if reading.estimate.estimated else "on"
+            part = f"{how} {ran:,} of {total:,} items" if total and ran < total else ""
+            yield Tile(reading, outcomes, part)
 
 
 def leading_scopes(run: SavedRun) -> list[Scope]:

@@ -62,3 +62,32 @@ def test_a_reply_or_a_name_cannot_move_the_cursor(tmp_path, capsys):
     out = edueval_command(capsys, "compare", old.path, new.path)[1]
     assert "\x1b" not in out
     assert row_of(out, "a-0")[2] == "\\x1b[2J[red]"
+
+
+def test_two_benchmarks_of_one_run_are_paired_by_their_questions(project):
+    project.write("sums.csv", "question,answer\n1+1?,2\n1+2?,3\n0+2?,2\n")
+    project.write("app.py", "def answer(messages):\n    return str(1 + len(messages))\n")
+    suite = """
+        import pytest
+        from pytest_edueval.benchmarks import questions
+
+        @pytest.mark.evaluate(questions("sums.csv", name="plain"))
+        def test_plain(item, attempt):
+            assert attempt.answer == item.target
+
+        @pytest.mark.evaluate(questions("sums.csv", name="terse", system="Be terse."))
+        def test_terse(item, attempt):
+            assert attempt.answer == item.target
+    """
+    folder = project.run(
+        project.write("test_two.py", suite), "--edueval-model=python:app:answer"
+    ).folder
+    command = ["compare", folder, "--html=page.html", "--benchmarks", "plain"]
+    status, out = project.edueval(*command, "terse")
+    assert status == 0
+    assert row_of(out, "terse")[:5] == ["3", "accuracy", "66.7%", "33.3%", "-33.33"]
+    assert "system is not set in plain" in out
+    assert "2 newly wrong" in (project.path / "page.html").read_text()
+    status, out = project.edueval(*command, "ters")
+    assert status == 4
+    assert "Did you mean 'terse'?" in out

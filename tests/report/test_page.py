@@ -74,6 +74,11 @@ def test_an_error_is_listed_first_with_its_cause(visit, tmp_path):
     assert "the server went away" in page.inner_text(".item[open]")
 
 
+def test_a_failed_threshold_opens_on_an_item_that_is_not_right(visit, tmp_path):
+    page = visit(save_run(tmp_path / "run", {"a": "+-+?"}, gates=["quiz.accuracy >= 0.9"]))
+    assert listed(page) == ["a-1", "a-3", "a-0", "a-2"]
+
+
 def test_dimensions_and_checkpoints_are_charted_on_a_phone_in_the_dark(visit, tmp_path):
     def run(name, recall):
         values = {"1-1": recall, "1-2": 40, "2-1": 80, "2-4": 20, "3-2": 70, "3-5": 9}

@@ -1,15 +1,18 @@
 """The page as an engineer uses it: on a desktop and on a phone, and by keyboard alone."""
 
 import shutil
+from itertools import pairwise
 
 import pytest
 
 from pytest_edueval.benchmarks import edueval, mmlu
+from pytest_edueval.cli.main import main
 from pytest_edueval.core.metrics import Metric
 from pytest_edueval.core.outline import Outline, Task
 from pytest_edueval.formats import baseline as baseline_format
 from tests.report.browsing import focus_is_on_screen, listed, opened, press, tab_to, words
 from tests.report.runs import edueval_command, edueval_marks, rate, save_run
+from tests.support.project import ROOT
 
 
 @pytest.fixture(params=[1280, 390])
@@ -108,6 +111,7 @@ def test_an_adaptive_run_shows_no_difference_over_its_chosen_items(report, tmp_p
     page = report(old, new)
     assert page.locator(".change.worse").count() == 0
     assert "-40" not in page.inner_text("main")
+    assert "estimated from 40 of 900 items" in words(page, ".tile")
     notes = words(page, "#verdicts")
     assert "90.0% for old and ~79.0% for new" in notes
     assert "an adaptive test asks the items that tell most" in notes
@@ -241,7 +245,7 @@ def test_a_change_is_coloured_only_where_the_ranking_has_no_tie(report, tmp_path
     old = save_run(tmp_path / "old", {"a": "-" * 35 + "+" * 20 + rate(1000, 1264)})
     new = save_run(tmp_path / "new", {"a": "+" * 35 + "-" * 20 + rate(1000, 1264)})
     page = report(old, new)
-    assert "+1.14 from the baseline: within noise" in words(page, ".tile")
+    assert "+1.14 points from the baseline: within noise" in words(page, ".tile")
     assert "two-sided p 0.058" in words(page, ".tile")
     assert page.locator(".change.better").count() == 0
     assert "new 1= 2" in words(page, "#ranking table")
@@ -266,6 +270,31 @@ def test_a_judges_criteria_task_names_and_skips_are_spelt_out(report, tmp_path):
     assert f"edueval/5-1 {name}" in page.locator("#task option").all_inner_texts()
     assert f"5-1 {name}" in page.inner_text("#scores")
     assert "3 items skipped: the key is not among the options" in page.inner_text("#verdicts")
+
+
+@pytest.fixture(scope="module")
+def simulation(tmp_path_factory):
+    """The page of a bank that is tested on the models that it was fitted to."""
+    folder, models = tmp_path_factory.mktemp("simulation"), ROOT / "fixtures/irt/heldout.csv"
+    bank, page = folder / "bank.json", folder / "page.html"
+    assert main(["irt", "fit", str(models), "--out", str(bank)]) == 0
+    assert main(["irt", "simulate", str(bank), str(models), "--items=4", f"--html={page}"]) == 0
+    return page
+
+
+def test_simulated_strategies_have_labels_a_table_and_the_warning(
+    visit, width, simulation, tmp_path
+):
+    shutil.copy(simulation, tmp_path / "page.html")
+    page = visit(width=width)
+    assert "are the bank's own, so the errors are lower" in page.inner_text(".warnings")
+    strategies = set(page.locator(".document td:first-child").all_inner_texts())
+    labels = page.locator(".line-chart").first.locator(".label")
+    assert set(labels.all_text_contents()) == strategies >= {"random", "mixed"}
+    heights = sorted(float(label.get_attribute("y")) for label in labels.all())
+    assert min(lower - upper for upper, lower in pairwise(heights)) >= 12
+    press(page, ".line-chart summary")
+    assert page.locator(".line-chart table").first.is_visible()
 
 
 def test_enter_on_next_moves_the_focus_to_the_new_items(report, tmp_path):

@@ -77,12 +77,13 @@ function entriesOf(run, against) {
   });
 }
 
-// Errors come first, then the items of gates that did not pass, then what broke, and then what improved.
+// Errors come first, then what broke under a gate that did not pass, what else broke, what improved,
+// and last of all what such a gate found wrong without a change.
 function urgency({ item, now, change, watched }) {
   const { urgent, span } = item.task;
   const fell = change === "scored worse" ? watched.harm / span : Number(change === "newly wrong");
   const lags = urgent && watched.metric !== "accuracy" ? watched.badness : -Infinity;
-  return [now.outcome === "error", urgent && fell > 0, fell, lags, change !== ""];
+  return [now.outcome === "error", urgent && fell > 0, fell, lags, change !== "", urgent && MISSED.includes(now.outcome)];
 }
 
 function ordered(entries, metric) {
