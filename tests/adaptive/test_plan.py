@@ -22,13 +22,13 @@ import os, pytest
 def count_loads():
     from pytest_edueval.engines.huggingface import loading
 
-    def logged(*arguments, load=loading.load_checkpoint):
+    def logged(*arguments, load=loading.load_model):
         with open({log!r}, "a") as log:
             print(os.getpid(), file=log)
         return load(*arguments)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loading, "load_checkpoint", logged)
+        patch.setattr(loading, "load_model", logged)
         yield
 """
 
