@@ -122,9 +122,11 @@ class FunctionEngine(Engine):
         try:
             # An `async` function under a plain decorator returns an awaitable, too.
             return await returned if inspect.isawaitable(returned) else returned
-        except (asyncio.CancelledError, GeneratorExit, EngineError):
+        except (GeneratorExit, EngineError):
             raise
         except BaseException as error:  # `sys.exit` and `pytest.fail` raise no `Exception`
+            if isinstance(error, asyncio.CancelledError) and _may_be_stopping():
+                raise
             raise self._failure(error) from None
 
     def _call_on_thread(self, call: Callable[[], Any]) -> Any:
@@ -211,6 +213,12 @@ def _checked_parameters(name: str, function: Function) -> Mapping[str, inspect.P
 
 def _is_async(function: Function) -> bool:
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+def _may_be_stopping() -> bool:
+    """Whether the run has cancelled this call, which Python 3.10 cannot rule out."""
+    cancelling = getattr(asyncio.current_task(), "cancelling", None)
+    return cancelling is None or cancelling() > 0
 
 
 def _has_assistant_turn(prompt: Prompt) -> bool:

@@ -153,6 +153,17 @@ def test_whatever_goes_wrong_in_it_costs_one_item(fault):
         assert not isinstance(raised.value, FatalEngineError)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs Task.cancelling")
+def test_a_task_that_the_application_cancels_is_one_items_error():
+    async def answer(text):
+        search = asyncio.ensure_future(asyncio.sleep(10))
+        search.cancel()
+        return await search
+
+    with pytest.raises(EngineError, match="raised CancelledError"):
+        from_function(answer).ask("Q")
+
+
 def test_only_a_function_with_a_tools_parameter_is_given_tools():
     def answer(messages, tools):
         return Reply("", tool_calls=[ToolCall(tool["function"]["name"]) for tool in tools])

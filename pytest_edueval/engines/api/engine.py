@@ -50,6 +50,7 @@ _LOST_PROMPT = (
     "as Ollama does, raise its context length"
 )
 _COUNT_REFUSALS = "To count that as no_answer, give the model the setting refusals=no_answer."
+_NO_SCORE = "Such a request has no log-probabilities. Choose a protocol that generates a reply."
 
 
 class ApiEngine(Engine):
@@ -139,7 +140,7 @@ class ApiEngine(Engine):
         prompt = as_chat(request.prompt) if request.tools else self._as_sent(request.prompt)
         if prompt is not request.prompt:
             request = replace(request, prompt=prompt)
-        with self._counting_refusals():
+        with self._counting_refusals(if_filtered=_COUNT_REFUSALS):
             try:
                 return await self._reply(request)
             except Refused as refused:
@@ -213,14 +214,18 @@ class ApiEngine(Engine):
             return Completion(out_of_tokens=True, output_tokens=fitted.max_tokens)
 
     @contextmanager
-    def _counting_refusals(self) -> Iterator[None]:
-        """Around each request. It stops the run when many in a row are refused alike."""
+    def _counting_refusals(self, *, if_filtered: str = _NO_SCORE) -> Iterator[None]:
+        """Around each request. It stops the run when many in a row are refused alike.
+
+        Args:
+            if_filtered: The remedy for a request that the provider's filter stopped.
+        """
         number = self._refusals.next_number()
         try:
             yield
         except Refused as refused:
             failure = refused.failure
-            remedy = f" {_COUNT_REFUSALS}" if failure.filtered else ""
+            remedy = f" {if_filtered}" if failure.filtered else ""
             if self._server and self._refusals.add(number, failure) >= IN_A_ROW:
                 reason = f"refused {IN_A_ROW} requests in a row: {failure}.{remedy}"
                 raise self._server.give_up(reason) from None

@@ -38,6 +38,12 @@ def test_a_withheld_reply_is_an_error_that_names_its_cause(server, connect, kind
     assert (counted.text, cause in counted.refusal, len(server.asked)) == ("", True, 2)
 
 
+def test_a_filtered_request_for_scores_is_always_an_error(server, connect):
+    server.respond = filtered
+    with pytest.raises(EngineError, match=r"content_filter.*protocol that generates"):
+        connect(refusals="no_answer").choose("Q", [" A", " B"])
+
+
 def test_a_refusal_is_never_cached_and_can_count_as_no_answer(project, server):
     server.respond = lambda asked: filtered(asked) if int(asked.prompt) >= 5 else echo(asked)
     project.write("test_numbers.py", NUMBERS)

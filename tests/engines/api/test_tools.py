@@ -1,6 +1,7 @@
 """Tool calls in both protocols. The SDKs' own types check what is sent and what is scripted."""
 
 import json
+import threading
 
 import pytest
 from anthropic.types import MessageParam, ToolParam, ToolUseBlock
@@ -78,8 +79,14 @@ def conform(values, kind):
     return adapter.dump_json(adapter.validate_python(values), warnings=False)
 
 
-def test_a_loop_of_calls_is_run_cached_and_replayed(project, server, kind):
-    server.respond = openai_model if kind == "openai" else anthropic_model
+def test_a_loop_of_calls_is_batched_cached_and_replayed(project, server, kind):
+    all_three = threading.Barrier(3, timeout=20)
+
+    def respond(asked):
+        all_three.wait()
+        return openai_model(asked) if kind == "openai" else anthropic_model(asked)
+
+    server.respond = respond
     project.write("test_doubling.py", SUITE)
     first = project.run("test_doubling.py", *server.options(kind, revision="v1"))
     assert (set(first.outcomes.values()), len(server.asked)) == ({"right"}, 6), first.text
