@@ -42,7 +42,7 @@ class Draws:
     """Each estimate was known to lie between these before its draw."""
     least: float
     most: float
-    """The total is certain to lie between these."""
+    """The total is certain to lie between these. One of them may be infinite."""
     gamblers: Gamblers
     first_look: int = 1
     """A claim that was refuted after this many draws, or at any later one, stays refuted."""
@@ -73,7 +73,7 @@ class Draws:
         )
 
     def _exceeds(self, total: float, risk: float) -> bool:
-        if not len(self):
+        if not len(self) or self.least == -math.inf:
             return False
         slack = _SLACK * max(1.0, abs(total))
         if self.least > total + slack:
@@ -86,7 +86,11 @@ class Draws:
 
     def _lower_bound(self, risk: float) -> float:
         """Wealth falls as the claim rises, so the refuted claims are all those below a point."""
-        refuted, open_ = self.least, self.most
+        if not len(self) or self.least == -math.inf:
+            return self.least
+        refuted = self.least
+        # No bet wins against a claim that is above every estimate.
+        open_ = self.most if self.most < math.inf else max(refuted, float(self.estimates.max()))
         for _ in range(_HALVINGS):
             trial = (refuted + open_) / 2
             refuted, open_ = (trial, open_) if self._exceeds(trial, risk) else (refuted, trial)
@@ -102,7 +106,7 @@ def uniform_draws(values: Array, population: int, low: float, high: float) -> Dr
         before + low * undrawn,
         before + high * undrawn,
         seen + left * low,
-        seen + left * high,
+        seen + left * high if left else seen,
         _EVENLY_SPREAD,
         round_size(0, population),
     )

@@ -137,7 +137,7 @@ class EarlyStop:
         baseline, found = self._run.baseline, {}
         compared = self._tasks(gate for gate in self._gates if gate.paired)
         for gate, quantity in self._open.items():
-            if baseline and compared.issuperset(quantity.parts):
+            if baseline and quantity.kind != "kl" and compared.issuperset(quantity.parts):
                 found[gate] = margin_draws(gate, quantity, self._order, clocks, baseline)
         return {gate: draws for gate, draws in found.items() if draws}
 
@@ -211,10 +211,11 @@ class EarlyStop:
             bound = f"at least {gate.beside(low)}" if above else f"at most {gate.beside(high)}"
             reason += f"; stopped early, as on all of them it is {bound}, at risk {self._risk:.2g}"
         verdict: Verdict = "passed" if above == gate.at_least else "failed"
-        result = GateResult(gate.text, verdict, reason, value, low, high, quantity.baseline)
+        top = high if math.isfinite(high) else None
+        result = GateResult(gate.text, verdict, reason, value, low, top, quantity.baseline)
         if self._covers(gate):
             return result
-        result = replace(result, reason=f"{reason}; they are only part of {gate.scope}")
+        result = replace(result, reason=f"{reason}; only part of {gate.scope} was selected")
         return incomplete(result) if self._run.manifest.require_complete else result
 
     def _covers(self, gate: Gate) -> bool:
@@ -226,9 +227,15 @@ class EarlyStop:
             for scope in scopes or [self._scopes[gate.scope]]
         )
 
+    def _needed_all(self, gate: Gate) -> bool:
+        """Whether no sample could have given the gate its verdict."""
+        if gate not in self._open:
+            return True
+        return self._open[gate].kind == "kl" and self._sides.get(gate) == -1
+
     def _notes(self, progress: Progress, uneven: Sequence[str]) -> Iterator[str]:
         ran, selected = len(progress.given), len(self._keys)
-        if whole := [gate.text for gate in self._gates if gate not in self._open]:
+        if whole := [gate.text for gate in self._gates if self._needed_all(gate)]:
             yield f"stopping early cannot settle {some(whole)}, whose items all ran"
         if not self._alone or ran == selected:
             return

@@ -8,13 +8,14 @@ from typing import Literal, NamedTuple
 
 from pytest_edueval.core.metrics import ACCURACY, CUT_OFF, NO_ANSWER, STANDARD, Metric
 from pytest_edueval.core.outline import Scope
-from pytest_edueval.results.drift import FLIPS
+from pytest_edueval.results.drift import KL, item_drift
 from pytest_edueval.results.gates import Gate
 from pytest_edueval.results.tallies import ItemScore, TaskName
 from pytest_edueval.results.terms import Term, metric_of, terms_of
 
-Kind = Literal["score", "change", "flip"]
-"""What counts of an item: its score, that less the baseline's, or the distance between the two."""
+Kind = Literal["score", "change", "flip", "kl"]
+"""What counts of an item: its score, that less the baseline's, the distance between the two, or
+the KL over its options."""
 Items = Mapping[TaskName, Mapping[str, ItemScore]]
 """By task and id."""
 
@@ -50,15 +51,21 @@ class Quantity:
         return self.kind != "score"
 
     @property
-    def reach(self) -> float:
-        """No item adds or takes away more than this."""
+    def ends(self) -> tuple[float, float]:
+        """The least and the most that any item adds."""
+        if self.kind == "kl":
+            return 0.0, math.inf
         span = max(
             sum(abs(p.weight) * (p.high - p.low) for p in own) for own in self.parts.values()
         )
-        return span if self.kind == "change" else span / 2
+        reach = span if self.kind == "change" else span / 2
+        return -reach, reach
 
     def added_by(self, task: TaskName, item: ItemScore, before: ItemScore | None) -> float | None:
         """None if the item, or its partner in the baseline, lacks a score."""
+        if self.kind == "kl":
+            kl = item_drift(KL.name, before, item) if before else None
+            return None if kl is None else self.parts[task][0].weight * kl
         total, earlier = 0.0, before.values if before else {}
         for part in self.parts[task]:
             if part.metric not in item.values or (self.paired and part.metric not in earlier):
@@ -115,11 +122,11 @@ def quantity_of(
 def paired_quantity(
     scopes: Mapping[str, Scope], gate: Gate, sizes: Mapping[TaskName, int], baseline: Items
 ) -> Quantity | None:
-    """A gate's drop, ratio or flips. `sizes` count the selected items that have a partner."""
+    """A gate's drop, ratio, flips or KL. `sizes` count the selected items that have a partner."""
     scope = scopes[gate.scope]
+    if gate.drift and gate.metric == KL.name:
+        return _kl(scope, sizes)
     if gate.drift:
-        if gate.metric != FLIPS.name:
-            return None
         # Flips are a mean over the scope's items, even where its accuracy is an average of parts.
         flips = quantity_of(scopes, replace(scope, averages={}), ACCURACY.name, sizes)
         return replace(flips, kind="flip") if flips else None
@@ -131,6 +138,15 @@ def paired_quantity(
         sign = -1 if metric_of(scope, gate.metric).better == "higher" else 1
         return _change(score, sign, 0.0, before)
     return _change(score, 1 / before, 1.0, before) if before and before > 0 else None
+
+
+def _kl(scope: Scope, sizes: Mapping[TaskName, int]) -> Quantity | None:
+    """One item's KL may be any size, so a sample can show only that the mean is high."""
+    tasks = [task for task in scope.tasks if sizes.get(task)]
+    if scope.facet or not tasks:
+        return None
+    part = Part(0, KL.name, 1 / sum(sizes[task] for task in tasks), 0.0, math.inf)
+    return Quantity(dict.fromkeys(tasks, (part,)), 0.0, {}, "kl")
 
 
 def _change(score: Quantity, scale: float, offset: float, before: float | None) -> Quantity:

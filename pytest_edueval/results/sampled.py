@@ -107,7 +107,7 @@ class Progress:
         # Items past the first gap ran for another gate's sake, and are no random sample of these.
         drawn = list(takewhile(added.__contains__, order))
         values = np.array([added[name] for name in drawn])
-        draws = uniform_draws(values, len(order), -quantity.reach, quantity.reach)
+        draws = uniform_draws(values, len(order), *quantity.ends)
         if self.by_margins.isdisjoint(quantity.parts):
             drawn = [name for name in order if name in added]
         known = self.known(quantity, added)

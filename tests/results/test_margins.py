@@ -22,6 +22,7 @@ from tests.results.runs import (
     saved,
     stopping,
     task,
+    verdict,
 )
 
 SIZE = 2000
@@ -102,6 +103,21 @@ def test_a_baseline_without_logprobs_is_drawn_from_uniformly(tmp_path, gate):
     assert (results.gates[0].verdict, len(run.rounds[0])) == ("passed", 128)
     assert len(run.records) < 400
     assert "by_margins" not in results.plan
+
+
+@pytest.mark.parametrize("others", [(), (DROP,)])
+def test_a_sample_can_fail_a_kl_gate_and_never_pass_one(base, others):
+    gate = "quiz.kl <= 0.02"
+    truth = verdict(QUIZ, gate, choosing(WORSE), baseline=base).value
+    failing = stopping(QUIZ, gate, *others, baseline=base)
+    result = finish(failing, choosing(WORSE)).gates[0]
+    assert (result.verdict, result.high) == ("failed", None)
+    assert 0.02 < result.low < truth
+    assert result.value == pytest.approx(truth, rel=0.3)
+    assert len(failing.records) < 500
+    passing = finish(stopping(QUIZ, gate, *others, baseline=base), choosing(NEAR))
+    assert passing.gates[0] == verdict(QUIZ, gate, choosing(NEAR), baseline=base)
+    assert f"stopping early cannot settle {gate}, whose items all ran" in passing.notes
 
 
 def test_several_gates_share_most_of_their_items(base):
