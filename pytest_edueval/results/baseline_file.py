@@ -15,6 +15,7 @@ from typing import Annotated, Any, TypeVar, cast
 from pydantic import (
     BaseModel,
     BeforeValidator,
+    Field,
     FiniteFloat,
     NonNegativeInt,
     PositiveInt,
@@ -86,6 +87,7 @@ class _Task(BaseModel, defer_build=True):
 
     outputs: _Column[str]
     output_tokens: _Column[NonNegativeInt] = []
+    seconds: _Column[Annotated[FiniteFloat, Field(ge=0)]] = []
     logprobs: _Column[Annotated[list[FiniteFloat], BeforeValidator(_numbers)]] = []
     key_positions: _Column[NonNegativeInt] = []
     option_lengths: _Column[Annotated[list[PositiveInt], BeforeValidator(_numbers)]] = []
@@ -111,8 +113,6 @@ def baseline_text(
         for task in outline["tasks"]
     }
     costs = COSTS.keys() - {name for metrics in declared.values() for name in metrics}
-    if _keeps_seconds(results):
-        costs -= {SECONDS.name}
     tasks: dict[tuple[str, str], list[Key]] = defaultdict(list)
     # The order must not depend on which worker finished first.
     for key in sorted(lines, key=lambda k: (k.task_name, natural_order(k.id), k.sample)):
@@ -123,7 +123,7 @@ def baseline_text(
         own, metrics = [lines[key] for key in keys], declared.get((benchmark, task), {}).values()
         # The stats of a custom aggregate may be text, and serve no gate that needs a baseline.
         counted = {m["name"] for m in metrics if m.get("aggregate") != "custom"}
-        columns = _columns(own, [options.get(key, Options()) for key in keys])
+        columns = _columns(own, [options.get(key, Options()) for key in keys], costs)
         rows = list(_rows(own, costs, counted))
         if any(more.keys() & _SINCE_FORMAT_2 for row in rows for more in row[3:]):
             format_ = FORMAT
@@ -176,15 +176,6 @@ def read_baseline(path: Path) -> tuple[dict[str, Any], dict[Key, Line], dict[Key
     return file.run, lines, options
 
 
-def _keeps_seconds(results: Mapping[str, Any]) -> bool:
-    """Times differ in every run, so they are kept only if a gate named them.
-
-    An export has no gates, and keeps what it has.
-    """
-    gates = results.get("gates")
-    return gates is None or any(gate.get("metric") == SECONDS.name for gate in gates)
-
-
 def _run(results: Mapping[str, Any], costs: Collection[str]) -> dict[str, Any]:
     run = {key: value for key, value in results.items() if key not in _LEFT_OUT}
     plan = results.get("plan") or {}
@@ -208,11 +199,13 @@ def _short_task(task: Mapping[str, Any]) -> dict[str, Any]:
     return {**task, "metrics": metrics}
 
 
-def _columns(lines: list[Line], options: list[Options]) -> dict[str, str]:
+def _columns(lines: list[Line], options: list[Options], costs: Collection[str]) -> dict[str, str]:
+    timed = lines if SECONDS.name in costs else []
     logprobs = (line.get("logprobs", []) for line in lines)
     columns = {
         "outputs": [output_digest(line) or "" for line in lines],
         "output_tokens": [str(output_tokens(line) or "") for line in lines],
+        "seconds": [str(line["scores"].get(SECONDS.name, "")) for line in timed],
         "logprobs": [",".join(str(round(n, LOGPROB_DIGITS)) for n in own) for own in logprobs],
         "key_positions": ["" if each.key is None else str(each.key) for each in options],
         "option_lengths": [",".join(map(str, each.lengths)) for each in options],
@@ -258,8 +251,9 @@ def _hidden(cluster: str | None) -> str | None:
 
 def _lines(benchmark: str, name: str, task: _Task) -> Iterator[Line]:
     outputs, tokens = task.aligned(task.outputs), task.aligned(task.output_tokens)
-    logprobs = task.aligned(task.logprobs)
+    logprobs, seconds = task.aligned(task.logprobs), task.aligned(task.seconds)
     for place, (id_, outcome, digest, more) in enumerate(task.items):
+        timing = {} if seconds[place] is None else {SECONDS.name: seconds[place]}
         optional = {
             "digest": digest,
             "stats": more.stats,
@@ -277,7 +271,7 @@ def _lines(benchmark: str, name: str, task: _Task) -> Iterator[Line]:
             "answer": f"answer {more.vote}" if more.vote else None,
             "target": None,
             "output": None,
-            "scores": more.scores,
+            "scores": more.scores | timing,
             **{key: value for key, value in optional.items() if value},
         }
         yield cast(Line, line)

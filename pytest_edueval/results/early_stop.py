@@ -56,7 +56,7 @@ class EarlyStop:
             if task.needs_judge and run.judge is None
         }
         self._sizes = Counter(name.task for name in self._keys if name.task not in unjudged)
-        self._unshared = run.baseline.unshared if run.baseline else {}
+        self._unshared = run.baseline.partners.unshared if run.baseline else {}
         self._shared_sizes = self._sizes - Counter({t: len(i) for t, i in self._unshared.items()})
         quantities = {gate: self._quantity(gate) for gate in self._gates}
         self._open = {gate: quantity for gate, quantity in quantities.items() if quantity}

@@ -3,7 +3,7 @@
 import platform
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import cached_property
@@ -12,23 +12,30 @@ from typing import Any, Literal
 
 from pytest_edueval.core.engine import ModelInfo
 from pytest_edueval.core.hashing import fingerprint, plain
-from pytest_edueval.core.metrics import ACCURACY, CUT_OFF, NO_ANSWER
+from pytest_edueval.core.metrics import CUT_OFF, NO_ANSWER
 from pytest_edueval.core.outline import Outline, Scope, scopes_of
 from pytest_edueval.core.records import Key, Record
-from pytest_edueval.results.baseline import Baseline, Leeway, open_baseline
+from pytest_edueval.results.baseline import Baseline
+from pytest_edueval.results.baseline_check import open_baseline
 from pytest_edueval.results.custom import Aggregator, aggregate_custom
 from pytest_edueval.results.gates import Gate, GateResult, idle_gates
 from pytest_edueval.results.judging import Evidence, gates_to_judge, judge_gates
 from pytest_edueval.results.lines import Line, output_digest, record_of, turns_of
+from pytest_edueval.results.notes import (
+    ItemNotes,
+    model_notes,
+    partial_averages,
+    setup_notes,
+    unused_baseline,
+)
 from pytest_edueval.results.plan import Conclusion, FullRun, Plan
 from pytest_edueval.results.saved import FORMAT
-from pytest_edueval.results.scores import ScopeScores, repeats_a_member, score_tallies, tally_tasks
-from pytest_edueval.results.setups import Setup
+from pytest_edueval.results.scores import ScopeScores, score_tallies, tally_tasks
+from pytest_edueval.results.setups import Leeway, Setup
 
 Status = Literal["running", "finished", "stopped", "interrupted"]
 _PACKAGES = ("pytest-edueval", "pytest", "torch", "transformers", "vllm", "openai", "anthropic")
 GATES_WAIVED = "no gate was judged, as the options asked"
-_MOST_CUT_OFF = 0.05
 _UNBIASED = (NO_ANSWER.name, CUT_OFF.name)
 
 
@@ -91,7 +98,7 @@ class Run:
     """The plan has no more to give. Items that it never gave are not missed."""
     aggregator: Aggregator | None = None
     """It computes the metrics whose aggregate is the task's own function."""
-    _turn_notes: Counter[str] = field(default_factory=Counter, init=False)
+    _item_notes: ItemNotes = field(default_factory=ItemNotes, init=False)
     _outputs: dict[Key, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -105,10 +112,7 @@ class Run:
 
     def check(self) -> None:
         """Raise `UsageError`, before any model loads, if the gates could not be judged."""
-        if self.baseline:
-            manifest = self.manifest
-            leeway = Leeway(manifest.allow, manifest.require_complete, manifest.digests)
-            self.baseline.check(self._setup, self.gates, self.scopes, self.candidates, leeway)
+        _ = self.baseline  # opening it checks it
 
     @cached_property
     def gates(self) -> tuple[Gate, ...]:
@@ -117,9 +121,14 @@ class Run:
 
     @cached_property
     def baseline(self) -> Baseline | None:
-        """The run that gates compare with, if one was named and any item is selected."""
+        """The run that gates compare with. A run without items does not open it."""
         manifest = self.manifest
-        return open_baseline(manifest.baseline, self.gates, self.scopes, manifest.keys)
+        if manifest.baseline and not manifest.keys:
+            return None
+        leeway = Leeway(manifest.allow, manifest.require_complete, manifest.digests)
+        return open_baseline(
+            manifest.baseline, self._setup, self.gates, self.scopes, self.candidates, leeway
+        )
 
     @property
     def _setup(self) -> Setup:
@@ -146,17 +155,10 @@ class Run:
         self.records[record.key] = record
         if self.manifest.baseline and (digest := output_digest(line)):
             self._outputs[record.key] = digest
-        turns = turns_of(line)
-        for side, own in (("", turns), ("judge_", line.get("judgement", []))):
+        for side, own in (("", turns_of(line)), ("judge_", line.get("judgement", []))):
             self.totals[f"{side}prompt_tokens"] += sum(t.get("prompt_tokens", 0) for t in own)
             self.totals[f"{side}output_tokens"] += sum(t.get("output_tokens", 0) for t in own)
-        for flag in ("dropped_examples", "capped_at", "truncated"):
-            self.totals[flag] += any(flag in turn for turn in turns)
-        notes = {note for turn in turns for note in turn.get("notes", ())}
-        self._turn_notes.update(notes.union(line.get("attempt_notes", ())))
-        # A limit of one token is a way to score, and no mishap.
-        self.totals["cut_off"] += bool(line.get("cut_off")) and line.get("output_tokens") != 1
-        self.totals["replies"] += bool(turns) and "logprobs" not in line
+        self._item_notes.add(line)
         return record
 
     def results(self) -> Results:
@@ -242,53 +244,17 @@ class Run:
             "seed": str(manifest.seed),
         }
 
-    def _notes(self, scores: Mapping[str, ScopeScores]) -> list[str]:
-        notes = [
-            f"{scope}.{name} is partial: it averages {each.parts[1]} of its {each.parts[2]} parts"
-            for scope, own in scores.items()
-            for name, each in own.metrics.items()
-            if each.parts and each.parts[1] < each.parts[2]
-            if not repeats_a_member(self.scopes[scope], scores)
-        ]
-        notes += idle_gates(self.gates, self.scopes)
-        if (cut := self.totals["cut_off"]) > _MOST_CUT_OFF * (replies := self.totals["replies"]):
-            [name, *others] = (outline.name for outline in self.manifest.outlines)
-            notes.append(
-                f"{cut:,} of {replies:,} replies ({cut / replies:.0%}) were cut off at the token "
-                f"limit. Raise it with --edueval-set {'BENCHMARK' if others else name}.max_tokens=N"
-            )
-        if dropped := self.totals["dropped_examples"]:
-            notes.append(f"{dropped:,} items had examples dropped to fit the model's window")
-        if capped := self.totals["capped_at"]:
-            notes.append(
-                f"{capped:,} items had their token limit lowered to fit the model's window"
-            )
-        if truncated := self.totals["truncated"]:
-            notes.append(
-                f"{truncated:,} items lost the start of their prompt to fit the model's window"
-            )
-        notes += [
-            f"{note.rstrip('.')} ({count:,} {'item' if count == 1 else 'items'})"
-            for note, count in sorted(self._turn_notes.items())
-        ]
-        if self.baseline:
-            notes += self.baseline.notes(self._setup, self.model, self._outputs, self.records)
-            if not any(gate.needs_baseline for gate in self.gates):
-                notes.append(
-                    "no gate compares with the baseline. For that, add one such as "
-                    f"'{_baseline_gate_for(self.scopes[self.manifest.keys[0].benchmark])}'"
-                )
-        return notes
-
-
-def _baseline_gate_for(scope: Scope) -> str:
-    """A gate that compares one of the scope's own metrics with the baseline."""
-    declared = [metric for task in scope.tasks.values() for metric in task.metrics]
-    metric = ACCURACY if ACCURACY in declared or not declared else declared[0]
-    if metric.is_rate:
-        return f"{scope.name}.{metric.name} drop <= 0.02"
-    bound = ">= 0.98" if metric.better == "higher" else "<= 1.02"
-    return f"{scope.name}.{metric.name} ratio {bound}"
+    def _notes(self, scores: Mapping[str, ScopeScores]) -> Iterator[str]:
+        manifest, baseline = self.manifest, self.baseline
+        yield from partial_averages(self.scopes, scores)
+        yield from idle_gates(self.gates, self.scopes)
+        yield from self._item_notes.notes([outline.name for outline in manifest.outlines])
+        if baseline is None:
+            return
+        yield from setup_notes(baseline.saved, self._setup, manifest.keys)
+        yield from model_notes(baseline, self.model, self._outputs, self.records)
+        if not any(gate.needs_baseline for gate in self.gates):
+            yield unused_baseline(self.scopes[manifest.keys[0].benchmark])
 
 
 def _scores_json(scores: ScopeScores) -> dict[str, Any]:

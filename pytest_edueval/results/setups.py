@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_edueval.core.engine import ModelInfo
@@ -36,6 +36,21 @@ class Change:
     name: str
     """What a verdict calls it."""
     sentence: str
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """How far a run may differ from its baseline."""
+
+    allow: Collection[str] = ()
+    """Settings, as `KEY` or `BENCHMARK.KEY`, and `items`, `test`, `judge` or `version`."""
+    require_complete: bool = False
+    digests: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Of each selected item's question, by benchmark and id. Only `allow` needs them."""
+
+    def allows(self, benchmark: str, key: str) -> bool:
+        """Whether this may differ for this benchmark."""
+        return key in self.allow or f"{benchmark}.{key}" in self.allow
 
 
 def mismatches(a: Setup, b: Setup, tasks: Collection[TaskName]) -> list[str]:

@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 
+from pytest_edueval.core.metrics import COSTS
 from pytest_edueval.results.gates import ROUNDING, Gate, GateResult, Verdict
 from pytest_edueval.results.scores import ScopeScores
 
 _HOPELESS = 1e9
+_NO_COST = ". Only generated replies have it, and only if their engine measures it"
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,8 @@ def _fault(gate: Gate, scores: ScopeScores, stopped: bool) -> str:
     if gate.drift:
         return ""
     if gate.metric not in scores.metrics:
-        return f"{gate.metric} is undefined: no item recorded it"
+        hint = _NO_COST if gate.metric in COSTS else ""
+        return f"{gate.metric} is undefined: no item recorded it{hint}"
     lacking = scores[gate.metric].lacking
     return f"{lacking:,} of {scores.n:,} items did not record {gate.metric}" if lacking else ""
 

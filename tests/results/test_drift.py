@@ -171,17 +171,16 @@ def test_costs_are_gated_against_a_run_and_keep_an_export_quiet(tmp_path):
 
     base, again = (saved(tmp_path / str(n), quiz(5), taking(n, 10)) for n in (1, 2))
     exports = [load_run(*export(run, run.path / "base.json")) for run in (base, again)]
-    assert (exports[0].lines, exports[0].scores) == (exports[1].lines, exports[1].scores)
+    old, new = (set(each.path.read_text().splitlines()) for each in exports)
+    assert [line for line in new - old if "started" not in line] == ['"seconds": "2 2 2 2 2",']
     slower = taking(1.5, 30, output_tokens=30)
-    assert verdict(quiz(5), "quiz.seconds ratio <= 1.2", slower, baseline=base).value == 1.5
     for baseline in (base, exports[0]):
+        assert verdict(quiz(5), "quiz.seconds ratio <= 1.2", slower, baseline=baseline).value == 1.5
         result = verdict(quiz(5), "quiz.output_tokens drop <= 5", slower, baseline=baseline)
         assert (result.verdict, result.value) == ("failed", 20)
+    untimed = saved(tmp_path / "untimed", quiz(5), first(5))
     with pytest.raises(UsageError, match="when a gate names it"):
-        start(quiz(5), "quiz.seconds ratio <= 1.2", baseline=exports[0])
-    finish(start(quiz(5), "quiz.seconds <= 60"), taking(1, 10), tmp_path / "timed")
-    timed = load_run(*export(load_run(tmp_path / "timed"), tmp_path / "timed.json"))
-    assert verdict(quiz(5), "quiz.seconds drop <= 1", slower, baseline=timed).value == 0.5
+        start(quiz(5), "quiz.seconds ratio <= 1.2", baseline=untimed)
 
 
 def test_a_baseline_of_another_reader_gets_the_command_that_rescores_it(tmp_path):

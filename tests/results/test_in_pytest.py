@@ -9,6 +9,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 from sklearn.metrics import f1_score
 
+from pytest_edueval.results.loading import load_run
 from tests.support.project import MMLU, REPLAY, ROOT, SAMPLE
 
 SIZE = 120
@@ -125,6 +126,26 @@ def test_a_subset_is_complete_against_a_baseline_of_all_items(project, recorded)
     ran = project.run(*command, "--edueval-set=parity.subset=30")
     assert (ran.status, set(ran.verdicts), len(ran.lines)) == (0, {"passed"}, 30)
     assert set(project.run(*command, "--edueval-limit=30").verdicts) == {"failed"}
+
+
+def test_costs_are_gated_against_an_export_and_never_read_from_the_cache(project, monkeypatch):
+    body = """
+        await asyncio.sleep(float(os.environ.get("DELAY", 0)))
+        return Reply(str(n), output_tokens=int(os.environ.get("TOKENS", 4)))
+    """
+    project.script(body, fingerprint="weights")
+    costs = '["numbers.seconds drop <= 0.001", "numbers.output_tokens ratio <= 1.1"]'
+    project.configure(f'baseline = "base.json"\ngates = {costs}')
+    folder = project.run("test_numbers.py", "--edueval-no-gates").folder
+    project.edueval("export", folder, "--format=baseline", "--out=base.json")
+    monkeypatch.setenv("DELAY", "0.1")
+    monkeypatch.setenv("TOKENS", "6")
+    ran = project.run("test_numbers.py")
+    assert (ran.verdicts[1], ran.results["gates"][1]["value"]) == ("failed", 1.5)
+    before = load_run(folder).scores["numbers"]["seconds"].value
+    assert ran.results["gates"][0]["baseline"] == pytest.approx(before)
+    assert ran.scores["numbers"]["seconds"]["value"] >= 0.09
+    assert len(project.asked) == 20
 
 
 def test_a_baseline_of_0_1_serves_the_gates_that_it_has_the_data_for(project):
