@@ -5,17 +5,15 @@ Each pair's 1,000 items are repeated to MMLU's size. Each trial draws a new orde
 """
 
 import argparse
-import csv
-import gzip
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from early_stop_simulated import ITEMS, MARGIN, RISK, stop
+from quantised_pairs import Choice, read_pairs
 
 from pytest_edueval.results.intervals import LEVEL
 from pytest_edueval.results.weighted_sampler import Amounts, Tested, WeightedSampler
@@ -45,21 +43,9 @@ class Answers:
 Pair = tuple[Answers, Answers]
 
 
-def read_answers(data: Path) -> dict[tuple[str, str, str], Answers]:
-    """By model, benchmark and format. The first of tied options is the prediction."""
-    rows = defaultdict(list)
-    with gzip.open(data / "quantised" / "pairs.csv.gz", "rt", newline="") as file:
-        for row in csv.DictReader(file):
-            logprobs = [float(word) for word in row["logprobs"].split()]
-            key = ord(row["answer"]) - ord("A")
-            lead = logprobs[key] - max(logprobs[:key] + logprobs[key + 1 :])
-            own = row["item"], logprobs.index(max(logprobs)) == key, lead
-            rows[row["model"], row["benchmark"], row["format"]].append(own)
-    columns = {name: list(zip(*sorted(own), strict=True)) for name, own in rows.items()}
-    return {
-        name: Answers(np.resize(right, ITEMS), np.resize(margins, ITEMS))
-        for name, (_, right, margins) in columns.items()
-    }
+def repeated(choices: list[Choice]) -> Answers:
+    right, margins = zip(*((each.right, each.margin) for each in choices), strict=True)
+    return Answers(np.resize(right, ITEMS), np.resize(margins, ITEMS))
 
 
 def by_margins(pair: Pair, random: np.random.Generator) -> tuple[bool, list[np.ndarray], Tested]:
@@ -111,15 +97,10 @@ def made_up(base: Answers) -> Iterator[tuple[str, Answers]]:
 
 
 def conditions(data: Path) -> Iterator[tuple[str, list[Pair]]]:
-    answers = read_answers(data)
-    pairs = {
-        name: (answers[name[0], name[1], "bf16"], own)
-        for name, own in answers.items()
-        if name[2] != "bf16"
-    }
+    pairs = {name: (repeated(a), repeated(b)) for name, (a, b) in read_pairs(data).items()}
     for label, (model, format_) in NAMED.items():
         yield label, [pairs[model, "mmlu", format_]]
-    base = answers["qwen2.5-3b", "mmlu", "bf16"]
+    base = pairs["qwen2.5-3b", "mmlu", "affine_b8_g64"][0]
     for label, candidate in made_up(base):
         yield label, [(base, candidate)]
     for benchmark in ("mmlu", "arc_challenge"):

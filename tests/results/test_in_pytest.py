@@ -89,7 +89,8 @@ def test_every_way_to_run_gives_the_verdicts_of_a_direct_computation(project, re
     command = ["test_parity.py", model(project, 8), *gates(*expected)]
     plain = project.run(*command, f"--edueval-baseline={recorded}")
     found = plain.results["gates"]
-    assert (plain.status, set(plain.verdicts)) == (1, {"failed"})
+    assert (plain.status, plain.verdicts[:5]) == (1, ["failed"] * 5)
+    assert plain.verdicts[5:] == ["inconclusive", "failed", "failed", "inconclusive", "failed"]
     assert {each["gate"]: each["value"] for each in found} == pytest.approx(expected)
     assert all(each["low"] < each["value"] < each["high"] for each in found[5:])
     assert {plain.junit[f"gate[{gate}]"] for gate in expected} == {"failure"}
