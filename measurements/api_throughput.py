@@ -3,6 +3,10 @@
 Each trial is a whole pytest command, with the cache on and its results saved. The server runs in
 this process, has a fixed latency and a fixed number of slots, and queues what it has no slot for.
 At a latency of 0, our own CPU is the limit. Otherwise the ideal is `slots / latency` a second.
+
+With one request an item, most of our CPU goes to pytest's own work for each test. So there is
+also a trial with many requests an item, which shows the engine and its cache nearly alone, and one
+of plain pytest with empty tests, which no engine could outrun.
 """
 
 import argparse
@@ -20,20 +24,33 @@ from typing import NamedTuple
 from commands import PYTEST, ROOT, measure
 
 RELEASE = "800a525"
+MANY_TURNS = 50
+EMPTY_SUITE = """
+import pytest
+
+@pytest.mark.parametrize("item", range({size}))
+def test_nothing(item):
+    pass
+"""
 SUITE = """
+import asyncio
 import pytest
 from pytest_edueval import Attempt, Benchmark, Item
 
 class Load(Benchmark):
     name = "load"
     size: int = 1
+    turns: int = 1
 
     def load(self, task, data):
         text = "A question of about the length of five-shot MMLU. " * 60
         return [Item(id=str(n), question=f"{text}{n}", target="A") for n in range(self.size)]
 
     async def solve(self, item, model):
-        return Attempt((await model.chat(item.question)).text)
+        if self.turns == 1:
+            return Attempt((await model.chat(item.question)).text)
+        chats = (model.chat(f"{item.question} {turn}") for turn in range(self.turns))
+        return Attempt((await asyncio.gather(*chats))[-1].text)
 
 @pytest.mark.evaluate(Load())
 def test_load(item, attempt):
@@ -47,6 +64,9 @@ BODY = json.dumps(
 )
 HEAD = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(BODY)}"
 RESPONSE = f"{HEAD}\r\n\r\n{BODY}".encode()
+
+# Plugins that are installed only for our own tests would cost more than the requests.
+NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 
 class Server:
@@ -77,7 +97,7 @@ class Rates(NamedTuple):
     of_cpu_time: float
 
 
-async def trial(args: argparse.Namespace, source: Path, folder: Path) -> Rates:
+async def trial(args: argparse.Namespace, source: Path, turns: int, folder: Path) -> Rates:
     """One command, with the package that is in `source`."""
     server = Server(args.slots, args.latency)
     (folder / "test_load.py").write_text(SUITE)
@@ -86,24 +106,23 @@ async def trial(args: argparse.Namespace, source: Path, folder: Path) -> Rates:
             *PYTEST,
             "test_load.py",
             f"-n{args.workers}",
-            f"--edueval-set=load.size={args.items}",
+            f"--edueval-set=load.size={args.requests // turns}",
+            f"--edueval-set=load.turns={turns}",
             "--edueval-model=openai:fixed",
             f"--edueval-model-arg=base_url=http://127.0.0.1:{listener.sockets[0].getsockname()[1]}",
             f"--edueval-model-arg=concurrency={args.slots}",
         ]
-        environment = {
+        environment = NO_PLUGINS | {
             "EDUEVAL_HOME": str(folder / "home"),
             "OPENAI_API_KEY": "",
             "NO_PROXY": "127.0.0.1",
             "PYTHONPATH": str(source),
-            # Plugins that are installed only for our own tests would cost more than the requests.
-            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "PYTEST_PLUGINS": "pytest_edueval.plugin.entry,xdist.plugin",
         }
         cost = await asyncio.to_thread(measure, command, folder, environment)
-    assert server.served == args.items, f"{server.served} requests for {args.items} items"
+    assert server.served == args.requests // turns * turns, f"{server.served} requests came"
     seconds = server.last - server.first, cost.seconds, cost.cpu_seconds
-    return Rates(*(args.items / each for each in seconds))
+    return Rates(*(server.served / each for each in seconds))
 
 
 def unpack_release(folder: Path) -> Path:
@@ -112,27 +131,41 @@ def unpack_release(folder: Path) -> Path:
     return folder
 
 
+def compare(args: argparse.Namespace, sources: dict[str, Path], turns: int) -> None:
+    trials: dict[str, list[Rates]] = {name: [] for name in sources}
+    for _ in range(args.repeats):
+        for name, source in sources.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                trials[name].append(asyncio.run(trial(args, source, turns, Path(scratch))))
+    print(f"requests a second, with {turns} for each item:")
+    for field in Rates._fields:
+        old, new = (median(getattr(rates, field) for rates in trials[name]) for name in sources)
+        label = field.replace("_", " ")
+        print(f"  {label:14} 0.1: {old:6.0f}   now: {new:6.0f}   {new / old:.1f} times")
+
+
+def plain_pytest_rate(tests: int) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "test_nothing.py").write_text(EMPTY_SUITE.format(size=tests))
+        return tests / measure(PYTEST, Path(scratch), NO_PLUGINS).seconds
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=6000)
+    parser.add_argument("--requests", type=int, default=6000)
     parser.add_argument("--latency", type=float, default=0, help="in seconds")
     parser.add_argument("--slots", type=int, default=64)
     parser.add_argument("--repeats", type=int, default=3, help="the medians are printed")
     parser.add_argument("--workers", type=int, default=0, help="as for pytest's -n")
+    parser.add_argument("--turns", type=int, nargs="+", default=[1, MANY_TURNS])
     args = parser.parse_args()
+    ideal = f", ideally {args.slots / args.latency:.0f} a second" if args.latency else ""
+    print(f"{args.requests:,} requests, {args.slots} at once{ideal}")
     with tempfile.TemporaryDirectory() as release:
         sources = {"0.1": unpack_release(Path(release)), "now": ROOT}
-        trials: dict[str, list[Rates]] = {name: [] for name in sources}
-        for _ in range(args.repeats):
-            for name, source in sources.items():
-                with tempfile.TemporaryDirectory() as scratch:
-                    trials[name].append(asyncio.run(trial(args, source, Path(scratch))))
-    ideal = f", ideally {args.slots / args.latency:.0f}" if args.latency else ""
-    print(f"requests a second: {args.items:,} items, {args.slots} at once{ideal}")
-    for field in Rates._fields:
-        old, new = (median(getattr(rates, field) for rates in trials[name]) for name in sources)
-        label = field.replace("_", " ")
-        print(f"{label:14} 0.1: {old:6.0f}   now: {new:6.0f}   {new / old:.1f} times")
+        for turns in args.turns:
+            compare(args, sources, turns)
+    print(f"plain pytest: {plain_pytest_rate(args.requests):.0f} empty tests a second")
 
 
 if __name__ == "__main__":
