@@ -176,9 +176,8 @@ def logprob_text(logprob: float) -> str:
 
 
 def _execution(execution: Mapping[str, Any]) -> Iterator[Field]:
+    """How it ended comes before its files, which are long."""
     program = execution.get("program", {})
-    for name, text in program.get("files", {}).items():
-        yield TextField(f"program {name}", answer_text(text))
     ended = (
         "timed out" if execution.get("timed_out") else f"exit status {execution.get('exit_code')}"
     )
@@ -186,6 +185,8 @@ def _execution(execution: Mapping[str, Any]) -> Iterator[Field]:
     for stream in ("stdout", "stderr"):
         if execution.get(stream):
             yield TextField(stream, answer_text(execution[stream]))
+    for name, text in program.get("files", {}).items():
+        yield TextField(f"file {name}", answer_text(text))
 
 
 def _grades(grades: object) -> TableField | None:

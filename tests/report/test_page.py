@@ -143,7 +143,7 @@ def test_likelihoods_programs_tools_and_assertions_are_shown_as_text(visit, tmp_
     page = visit(save_run(tmp_path / "run", {"a": "+-+-"}, edits=edits))
     assert "cold -0.500 1 likeliest hot -4.250 1" in fields(page, "a-0")["likelihoods"]
     assert fields(page, "a-1").items() >= {
-        ("program main.py", "print('<img>')"),
+        ("file main.py", "print('<img>')"),
         ("command", "python main.py: exit status 1"),
         ("stderr", "\\x1b[31mboom"),
     }

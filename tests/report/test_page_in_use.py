@@ -183,11 +183,11 @@ def test_an_exported_baseline_says_why_it_has_no_output(report, tmp_path):
 @pytest.mark.parametrize(
     ("metric", "scores", "gist"),
     [
-        (Metric("judge"), [0.5, 0.4, 0.9, 0.1], "judge 0.5 → 0.1"),
+        (Metric("judge"), [0.5, 0.4, 0.9, 0.1], "judge: 0.5 → 0.1"),
         (
             Metric("rmse", high=None, better="lower", aggregate="root_mean_square"),
             [0.5, 2, 0, 7],
-            "rmse 0.5 → 7",
+            "rmse: 0.5 → 7",
         ),
     ],
     ids=["judge", "rmse"],

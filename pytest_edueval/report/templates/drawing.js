@@ -38,7 +38,7 @@ function gist(entry, shown) {
   const { metric, before, after } = shown.order ? reading(entry, shown.order) : watched;
   const isScore = metric !== "accuracy" && !MISSED.includes(metric);
   if (isScore && after !== undefined) {
-    return `${metric} ${before === undefined ? "" : `${figure(before)} → `}${figure(after)}`;
+    return `${metric}: ${before === undefined ? "" : `${figure(before)} → `}${figure(after)}`;
   }
   const earlier = change && was.answer ? `${clipped(was.answer, ANSWER_LENGTH)} → ` : "";
   return earlier + clipped(now.answer, ANSWER_LENGTH);
@@ -109,7 +109,7 @@ function oddsBars(shares) {
 
 function side(run, { outcome, answer, fields, odds, scores }, ownPrompt, shown) {
   const repeats = fields.some((each) => fieldTexts(each) === answer);
-  const figures = scores.map(([name, score]) => `${name} ${figure(score)}`).join(", ");
+  const figures = scores.map(([name, score]) => `${name}: ${figure(score)}`).join(", ");
   return element("div", "side",
     element("h3", "", run.label, tag(outcome), element("span", "quiet", figures)),
     ownPrompt && promptField("its own prompt", ownPrompt, shown),
