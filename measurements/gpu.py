@@ -101,10 +101,16 @@ def main() -> None:
             shape = "tiny" if args.small else "8b"
             script("random_checkpoint.py", shape, model, f"--tokenizer={args.tokenizer}")
         steps = Steps(args, model, Path(scratch))
+        failed = []
         for name in args.only:
             print(f"\n{name}, after {time.perf_counter() - start:.0f} s")
-            getattr(steps, name)()
+            try:
+                getattr(steps, name)()
+            except SystemExit as failure:  # a GPU's time is dear, so the other steps still run
+                print(f"{name} failed: {failure}")
+                failed.append(name)
     print(f"\nall of it took {time.perf_counter() - start:.0f} s")
+    sys.exit(f"these steps failed: {', '.join(failed)}" if failed else 0)
 
 
 if __name__ == "__main__":

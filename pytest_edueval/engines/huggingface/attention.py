@@ -10,6 +10,7 @@ from torch.backends import cuda
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
+from pytest_edueval.engines.huggingface import cpu_attention
 from pytest_edueval.engines.huggingface.architecture import Architecture
 
 _GROUPED = "edueval_grouped"
@@ -81,7 +82,11 @@ def _attend(
     group = heads // key.shape[1]
     mask = attention_mask[:, :, None].expand(-1, -1, group, -1, -1).flatten(2, 3)
     query = query.reshape(rows, -1, group * length, size).contiguous()
-    output = scaled_dot_product_attention(query, key, value, mask, scale=settings.get("scaling"))
+    scale = settings.get("scaling") or size**-0.5
+    if cpu_attention.is_faster(query, key, mask):
+        output = cpu_attention.attend(query, key, value, mask, scale)
+    else:
+        output = scaled_dot_product_attention(query, key, value, mask, scale=scale)
     by_token = output.reshape(rows, -1, group, length, value.shape[-1]).permute(0, 3, 1, 2, 4)
     return by_token.flatten(2, 3).contiguous(), None
 

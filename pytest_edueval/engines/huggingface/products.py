@@ -16,11 +16,12 @@ _WORTH_ROWS = 8
 
 
 def fast_products(model: Any) -> AbstractContextManager[Any]:
+    """A context in which the model's linear layers take the fastest way on this machine."""
     if model.device.type != "cpu":
         return nullcontext()
-    if model.dtype == torch.float32 and _mkl_ignores_avx512():
+    if model.dtype == torch.float32 and mkl_ignores_avx512():
         return OneDnnProducts()
-    return WideProducts() if _is_emulated(model.dtype) else nullcontext()
+    return WideProducts() if is_emulated(model.dtype) else nullcontext()
 
 
 class WideProducts(TorchFunctionMode):
@@ -47,8 +48,16 @@ class OneDnnProducts(TorchFunctionMode):
             inputs, weight, bias = args
             tensors = args if bias is not None else args[:2]
             if inputs.ndim > 1 and weight.is_contiguous() and all(map(_is_plain, tensors)):
-                return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+                return onednn_linear(inputs, weight, bias)
         return func(*args, **(kwargs or {}))
+
+
+def onednn_linear(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+) -> torch.Tensor:
+    """`linear` by oneDNN, for a contiguous weight."""
+    output: torch.Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return output
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:
@@ -57,7 +66,7 @@ def _is_plain(tensor: torch.Tensor) -> bool:
 
 
 @cache
-def _mkl_ignores_avx512() -> bool:
+def mkl_ignores_avx512() -> bool:
     """As it does on an AMD CPU, where oneDNN is then about a fifth faster."""
     facts = Path("/proc/cpuinfo")
     cpu = facts.read_text() if facts.exists() else platform.processor()
@@ -70,7 +79,8 @@ def _mkl_ignores_avx512() -> bool:
 
 
 @cache
-def _is_emulated(dtype: torch.dtype) -> bool:
+def is_emulated(dtype: torch.dtype) -> bool:
+    """Whether this CPU lacks instructions for a 16-bit dtype."""
     if not (name := {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(dtype)):
         return False
     supported = getattr(torch.ops.mkldnn, f"_is_mkldnn_{name}_supported", None)

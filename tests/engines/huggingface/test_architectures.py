@@ -18,7 +18,6 @@ from pytest_edueval.core import background
 from pytest_edueval.engines.huggingface import batches, layout, runner
 from pytest_edueval.engines.huggingface.architecture import PACKABLE, examine
 from pytest_edueval.engines.huggingface.ordering import by_prefix
-from pytest_edueval.engines.huggingface.products import OneDnnProducts, WideProducts
 from pytest_edueval.engines.huggingface.rows import Row
 from pytest_edueval.engines.tokens import common_length
 from tests.support.models import (
@@ -339,25 +338,3 @@ def test_close_options_do_not_tie_in_bfloat16(share_prefixes):
     first, second = engine.choose(numbered_text(PROMPTS[0]), [" t5", " t6"]).logprobs
     assert first != second
     assert first == pytest.approx(reference_logprob(model, PROMPTS[0], [5]), abs=0.1)
-
-
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
-@pytest.mark.parametrize("bias", [False, True])
-@pytest.mark.parametrize("shape", [(5, 1, 64), (2, 3, 7, 64), (64,), (0, 64)])
-@pytest.mark.parametrize("strided", [False, True])
-def test_onednn_products_are_the_same(bias, shape, strided):
-    torch.manual_seed(0)
-    layer, inputs = torch.nn.Linear(64, 16, bias=bias), torch.randn(shape)
-    if strided:
-        inputs = torch.stack([inputs, -inputs], -1)[..., 1]
-    with torch.no_grad(), OneDnnProducts():
-        products = layer(inputs)
-    torch.testing.assert_close(products, layer(inputs))
-
-
-def test_wide_products_round_as_the_emulated_ones_do():
-    torch.manual_seed(0)
-    layer, inputs = torch.nn.Linear(64, 16).bfloat16(), torch.randn(2, 9, 64).bfloat16()
-    with WideProducts():
-        wide = layer(inputs)
-    torch.testing.assert_close(wide, layer(inputs))

@@ -18,9 +18,9 @@ from pytest_edueval.core import background
 from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.engines.checkpoints import find_checkpoint
 from pytest_edueval.engines.huggingface import devices, loading
-from tests.engines.api.test_real_servers import save_gguf
 from tests.engines.huggingface.remote_code.modeling_homemade import HomemadeConfig, HomemadeModel
 from tests.engines.huggingface.test_architectures import assert_matches_textbook, path_of
+from tests.support.llama_cpp import save_gguf
 from tests.support.models import (
     byte_tokenizer,
     numbered_tokenizer,
