@@ -1,6 +1,6 @@
-"""Every comparison of docs/speed.md that a CPU can run, one after the other, each with its target.
+"""The timings of the local engines and of the plugin, on a CPU, one after the other.
 
-It takes over an hour on two cores. Other models, items, devices and batch sizes are options of
+It takes about two hours on two cores. Other models, items, devices and batch sizes are options of
 against_lm_eval.py.
 """
 
@@ -11,14 +11,16 @@ from pathlib import Path
 
 _PEER = "against_lm_eval.py"
 COMPARISONS = {
-    "float32": ("9 times", f"{_PEER} mmlu --peer-batch-sizes 1 8"),
+    "float32": ("10 times", f"{_PEER} mmlu --peer-batch-sizes 1 8"),
     "bfloat16": ("7 times", f"{_PEER} mmlu --dtype bfloat16 --peer-batch-sizes 1 8"),
     "vllm": (
         "5 times",
         f"{_PEER} mmlu --engine vllm --dtype bfloat16 --peer-batch-sizes auto"
         " --model-arg enforce_eager=true --model-arg max_model_len=2048",
     ),
-    "gsm": ("1.5 times", f"{_PEER} gsm --items 64 --peer-batch-sizes 32 64"),
+    "gsm": ("2.5 times", f"{_PEER} gsm --items 64 --peer-batch-sizes 32 64"),
+    "families": ("4 times fewer tokens, and 4 times as fast", "hf_families.py"),
+    "continuous": ("above 1", "hf_continuous.py"),
     "replayed": ("at most 2 and 1.5 times", "overhead.py --only replayed"),
     "scaling": ("at most 15 times, under 1.2 GB", "overhead.py --only scaling"),
     "first-request": ("within 2 s", "overhead.py --only first_request idle"),
