@@ -94,7 +94,10 @@ class Server:
         """Send a request until it succeeds, or raise the error that says why it cannot."""
         tries = _Tries(self._successes)
         while True:
-            async with self._throttle.slot(retry=tries.sent > 0) as round_:
+            # After a timeout it waits its turn: the server may still be at work on abandoned
+            # requests, and the same few should not spend all their tries behind those.
+            goes_first = tries.sent > 0 and not tries.timeouts
+            async with self._throttle.slot(retry=goes_first) as round_:
                 if fatal := self._fatal.get(path) or self._fatal.get(_EVERY_PATH):
                     raise FatalEngineError(fatal)
                 successes = self._successes

@@ -297,6 +297,19 @@ def test_a_timeout_is_retried_twice_at_most(server, connect):
     release.set()
 
 
+def test_a_request_that_timed_out_goes_to_the_end_of_the_line(server, connect, ask_all):
+    release = threading.Event()
+
+    def respond(asked):
+        return release.wait(30) and HANG_UP if asked is server.asked[0] else echo(asked)
+
+    server.respond = respond
+    replies = ask_all(connect(concurrency=1, timeout=0.5, max_retries=2), "abc")
+    release.set()
+    assert [reply.text for reply in replies] == list("abc")
+    assert [asked.prompt for asked in server.asked[:4]] == list("abca")
+
+
 def test_a_timeout_lowers_the_bound_to_half_of_what_was_answered_meanwhile():
     throttle = Throttle(32)
     throttle.overloaded(0, at_most=12)
