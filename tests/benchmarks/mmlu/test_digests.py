@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from pytest_edueval.benchmarks import mmlu
+from pytest_edueval.benchmarks._data import downloaded
 from pytest_edueval.core.errors import DataError, DataWarning
 from tests.support.project import MMLU, REPLAY, SAMPLE
 
@@ -40,3 +41,15 @@ def test_in_ones_own_rows_only_converted_cells_are_named(project):
 def test_a_revision_cannot_be_given_with_local_data(tmp_path):
     with pytest.raises(DataError, match=r"mmlu\.revision chooses what to download"):
         mmlu(revision="v1").declare_tasks(tmp_path)
+
+
+def test_a_run_reads_the_revision_that_was_asked_for_and_saves_its_commit(project):
+    def fill(folder):
+        shutil.copytree(project.path / "fixtures/mmlu", folder, dirs_exist_ok=True)
+        return "cais/mmlu@abc123"
+
+    downloaded("mmlu", fill, "v1")
+    ran = project.run(
+        MMLU, REPLAY, "--edueval-select=mmlu/astronomy", "--edueval-set=mmlu.revision=v1"
+    )
+    assert ran.results["benchmarks"]["mmlu"]["source"] == "cais/mmlu@abc123"
