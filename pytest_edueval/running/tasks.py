@@ -41,5 +41,5 @@ def task_files(benchmarks: Iterable[Benchmark]) -> tuple[str, ...]:
 
 def aggregator(files: Sequence[str], options: Options) -> Aggregator:
     """What computes a task's own aggregations. Only this command can name the files it loads."""
-    named = (task.base / task.value for task in options.tasks if task.value.endswith(".yaml"))
+    named = (task.base / task.value for task in options.tasks if _harness.is_task_file(task.value))
     return _harness.aggregator([*map(Path, files), *named], options.data)

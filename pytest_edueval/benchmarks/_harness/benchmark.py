@@ -69,6 +69,8 @@ class Harness(Benchmark):
     same_examples: bool | None = None
     strip_reasoning: bool | None = None
     metadata: dict[str, Any] | None = None
+    top_k: Annotated[int, Field(ge=0)] | None = None
+    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
 
     def __init__(self, task: str | Path, /, **settings: Any) -> None:
         is_file = isinstance(task, Path) or is_task_file(task)
@@ -269,8 +271,8 @@ def harness(task: str | Path, /, **settings: Any) -> Harness:
     Args:
         task: lm-eval's name for it, or the path of a YAML task file.
         **settings: `shots`, `chat`, `multiturn`, `system`, `first`, `same_examples`,
-            `strip_reasoning`, `metadata`, and those of every benchmark. Left unset, each is what
-            lm-eval's command would use.
+            `strip_reasoning`, `metadata`, `top_k`, `min_p`, and those of every benchmark. Left
+            unset, each is what lm-eval's command would use.
     """
     return Harness(task, **settings)
 

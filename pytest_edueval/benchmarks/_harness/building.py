@@ -21,6 +21,7 @@ from pytest_edueval.core.errors import (
     explain,
     unknown,
 )
+from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.data.downloads import gated_repository
 
 SEED = 1234
@@ -41,7 +42,9 @@ def build_task(member: Member, data: Path | None, metadata: Config | None = None
 
     def load_or_stand_in(path: str, *arguments: Any, **keywords: Any) -> Any:
         if data and path and (data / "hub" / path).is_dir():
-            path = str(data / "hub" / path)
+            folder = data / "hub" / path
+            cache = Path(datasets.config.HF_DATASETS_CACHE, "edueval", _state_of(folder))
+            path, keywords = str(folder), {"cache_dir": str(cache), **keywords}
         return load_dataset(path, *arguments, **keywords)
 
     with (
@@ -117,12 +120,27 @@ def _refusing_unknown_metrics(member: Member) -> Iterator[None]:
         yield
 
 
+def _state_of(folder: Path) -> str:
+    """`datasets` knows a folder by its name and its card, so it would miss a change of its rows."""
+    files = {path: path.stat() for path in sorted(folder.resolve().rglob("*")) if path.is_file()}
+    return fingerprint([(str(path), s.st_size, s.st_mtime_ns) for path, s in files.items()])
+
+
 def _compile_templates_once() -> None:
     """lm-eval compiles a template at each use, which is most of the time that prompts take."""
     from lm_eval.utils import env
 
-    if not hasattr(env.from_string, "cache_info"):
-        env.from_string = lru_cache(maxsize=1024)(env.from_string)
+    if hasattr(env.from_string, "cache_info"):
+        return
+    from_string = env.from_string
+
+    @lru_cache(maxsize=1024)
+    def compile_once(source: str) -> Any:
+        template = from_string(source)
+        template.globals = dict(template.globals)  # Jinja's chain of maps is slow to copy
+        return template
+
+    env.from_string = compile_once
 
 
 def _explained(member: Member, error: Exception) -> EduevalError:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_edueval.benchmarks._harness.definitions import Config
 
-SETTINGS = ("max_tokens", "temperature", "top_p", "repetition_penalty", "stop")
+SETTINGS = ("max_tokens", "temperature", "top_p", "top_k", "min_p", "repetition_penalty", "stop")
 """Our settings that take the place of the task's own."""
 
 _LENGTHS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
@@ -33,11 +33,12 @@ def sampling_of(kwargs: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
     own["stop"] = tuple(stop for stop in ([until] if isinstance(until, str) else until) if stop)
     own["max_tokens"] = int(next(lengths, 256))
     own["temperature"] = _temperature(kwargs)
-    own |= {key: given[key] for key in SETTINGS if key in given}
+    own |= {key: given[key] for key in SETTINGS if given.get(key) is not None}
     if own.get("top_k", 1) <= 0:
         own["top_k"] = None
-    open_to_checkpoint = _DEFAULTS if own["temperature"] else ["repetition_penalty"]
-    unset = tuple(key for key in open_to_checkpoint if key not in own)
+    if not own["temperature"]:  # these cannot change a greedy reply, and some servers refuse them
+        own |= {"top_p": 1.0, "top_k": None, "min_p": None}
+    unset = tuple(key for key in _DEFAULTS if key not in own)
     return _DEFAULTS | own | {"from_checkpoint": unset}
 
 

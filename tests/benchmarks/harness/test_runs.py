@@ -173,6 +173,17 @@ def test_data_that_cannot_be_had_is_an_error_with_the_remedy(project):
     assert "`edueval fetch piqa`" in ran.text
 
 
+def test_changed_rows_of_a_stand_in_are_read_again(project, own):
+    options = own("dataset_path: team/rows\ndataset_kwargs: {}\ntraining_split: null")
+    card = "configs: [{config_name: default, data_files: [{split: test, path: test.jsonl}]}]"
+    project.write("data/hub/team/rows/README.md", f"---\n{card}\n---\n")
+    for country in ("France", "Gaul"):
+        row = {"country": country, "capital": "Paris"}
+        project.write("data/hub/team/rows/test.jsonl", json.dumps(row))
+        [line] = project.run(*options, "--edueval-data=data").lines
+        assert line["prompt"] == f"The capital of {country} is"
+
+
 def test_a_tag_is_a_benchmark_of_its_tasks(project, data):
     ran = project.run("--edueval-task=ai2_arc", data, "--collect-only", "-q", "-k", "arc_easy/7]")
     assert "test[ai2_arc/arc_easy/7]" in ran.text
@@ -231,7 +242,9 @@ def test_generation_settings_follow_the_task_then_the_user():
     sampling = sampling_of(own, {"max_tokens": 9, "shots": 1})
     assert (sampling["stop"], sampling["max_tokens"], sampling["temperature"]) == (("Q:",), 9, 1)
     assert set(sampling["from_checkpoint"]) == {"repetition_penalty", "top_k", "min_p"}
-    assert sampling_of({"do_sample": False, "temperature": 0.7}, {})["temperature"] == 0
+    assert sampling_of(own, {"top_k": 20})["top_k"] == 20
+    greedy = sampling_of({"do_sample": False, "temperature": 0.7, "top_k": 5}, {})
+    assert (greedy["temperature"], greedy["top_k"]) == (0, None)
 
 
 def test_a_tasks_values_keep_their_types_through_json():
