@@ -5,8 +5,10 @@ VLLM_VENV ?= .venv-vllm
 unexport VLLM_VENV  # vLLM warns of variables with its prefix
 VLLM_PYTHON = $(VLLM_VENV)/bin/python
 
+# Each test has a new HOME, so vLLM's cache is named, or it would inspect each architecture again.
 VLLM_ENV = PYTHONPATH=$(CURDIR) VLLM_NO_USAGE_STATS=1 VLLM_HOST_IP=127.0.0.1 GLOO_SOCKET_IFNAME=lo \
-	VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind
+	VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind \
+	VLLM_CACHE_ROOT=$(abspath $(VLLM_VENV))/cache
 DATA ?= fixtures
 
 .PHONY: vllm-install vllm-test vllm-agreement vllm-speed
