@@ -140,6 +140,26 @@ def test_a_column_beside_a_whole_question_is_only_noted(tmp_path, row):
     assert load(path, ignore=column) == ([item], "")
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("answer,wrong answers\nWhich?,Neon,Iron / Tin", r"[ABC]\. Tin"),
+        ('answer,options\nWhich?,A,"a || b, !a"', r"A\. a \|\| b B\. !a"),
+        ("answer,options\nWhich?,A,\"['a \\to b', '\\top']\"", r"A\. a \\to b B\. \\top"),
+        ("answer,distractor 1,distractor 2\nWhich?,Both A and B,x,y", "letters are shuffled"),
+        ("key\nWho?,1001\nWhy?,1002\nHow?,1005", "'key' are taken as the answers"),
+        ("answer\nArea?,12 (cm2)", "as a number"),
+    ],
+)
+def test_a_cell_that_can_be_taken_two_ways_is_read_rightly_or_named(project, cells, expected):
+    assert re.search(expected, shown(project, project.write("quiz.csv", f"question,{cells}")))
+
+
+def test_no_note_offers_to_show_the_model_other_right_answers(tmp_path):
+    notes = load(save(tmp_path / "quiz.jsonl", lines(ASKED | {"Other answers": "24 months"})))[1]
+    assert remedies(notes) == [["--edueval-set", 'quiz.ignore=["Other answers"]']]
+
+
 def test_a_second_fault_that_no_setting_mends_is_named_with_the_first(tmp_path):
     rows = "Body,question,answer\nAnn has 7 plums.,How many?,7\nBo has 2 figs.,How many?,\n"
     with pytest.raises(DataError, match=r"'Body'.*line 3: the answer is empty"):

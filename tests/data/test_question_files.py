@@ -53,6 +53,7 @@ SAVED = {
     "unquoted tabs": (".tsv", "\n".join(map("\t".join, TABLE))),
     "all quoted": (".csv", delimited(TABLE, quoting=csv.QUOTE_ALL).replace("\n", " \n")),
     "spaces": (".csv", delimited([[f" {cell} " for cell in row] for row in TABLE])),
+    "padding": (".csv", CSV.replace("3.5", "3.5\0\0").replace("北京", "北京\0")),
     "title": (".csv", 'Quiz; term 1,,\n\n# Exported, "today"\n' + CSV),
     "empty rows": (".csv", delimited([HEADER, [], ROWS[0], [""] * 7, *ROWS[1:], [" "], ["q5"]])),
     "repeated header": (".csv", delimited([*TABLE[:3], HEADER, *TABLE[3:]])),

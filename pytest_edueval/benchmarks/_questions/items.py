@@ -21,7 +21,7 @@ from pytest_edueval.scoring.numbers import parse_number, parse_quantity
 from pytest_edueval.scoring.statements import boxed
 
 _INLINE_KEY = re.compile(r"[(（]?([A-Za-z])(?:[.)）、] ?(.*))?")
-_BRACKETED_UNIT = re.compile(r"[^()]+ \([^()\d]+\)")
+_BRACKETED_UNIT = re.compile(r"[^()]+ \([^()\d]+(?:(?<=[m^])[23])?\)")
 _LONG_WORDS = 12  # two Chinese characters count as a word
 _NO_SUBJECT = "other"
 

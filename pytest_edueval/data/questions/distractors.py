@@ -20,6 +20,9 @@ _ABOUT_THE_OTHERS = re.compile(
     r"(?i)(?:all|none|both|neither|either|any)(?: \w+){0,2}? (?:above|these|preceding|foregoing)"
     r"(?: \w+){0,3}[.]?|(?:以上|上述).{0,10}"
 )
+_BY_LETTERS = re.compile(
+    r"(?:(?i:both|either|neither) )?(?:[A-E], )*[A-E],? (?:and|n?or|&) [A-E]\.?"
+)
 
 
 def with_distractors(source: Source, rows: Sequence[Row]) -> list[Row]:
@@ -66,6 +69,8 @@ def _separator(source: Source, rows: Sequence[Row], wrong: Sequence[Sequence[str
         mark = in_every_cell
     elif is_plural and all(", " in cell for _, cell in cells):
         mark = ","
+    elif is_plural and all(" / " in cell for _, cell in cells):
+        mark = " / "
     else:
         return ""
     column = next(column for column, role in row.roles.items() if role == "distractors")
@@ -90,6 +95,11 @@ def _with_options(source: Source, row: Row, wrong: Sequence[str]) -> Row:
         {right, *filter(None, map(str.strip, wrong))},
         key=lambda text: (bool(_ABOUT_THE_OTHERS.fullmatch(text)), fingerprint(question, text)),
     )
+    if lettered := next(filter(_BY_LETTERS.fullmatch, options), None):
+        source.note(
+            f"{shown(lettered)} in {row.place} may name other options, whose letters are shuffled. "
+            "To keep their order, give each a column: A, B, C"
+        )
     position = options.index(right)
     key = f"option {LETTERS[position : position + 1]}"
     return replace(row, fields={**row.fields, "options": options, "answer": key})

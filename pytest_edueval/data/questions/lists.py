@@ -16,8 +16,8 @@ _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 # A backslash that neither Python nor JSON would have written, so that it was typed as LaTeX.
 _TYPED_BACKSLASH = re.compile(
     r"""\\(?:[^'"/nrtxuU]|[xuU](?![0-9a-fA-F]{2})"""
-    r"|(?:n(?:eq|abla|eg|otin|u)|r(?:ho|ight|ightarrow|angle)"
-    r"|t(?:imes|heta|au|an|ext|extbf|frac|ilde|riangle))(?![a-z]))"
+    r"|(?:n(?:e|eq|abla|eg|mid|otin|u)|r(?:ho|ight[a-z]*|angle|ceil|floor|m|vert)"
+    r"|t(?:imes|heta|herefore|au|anh?|ext[a-z]*|frac|ilde|op?|riangle[a-z]*))(?![a-z]))"
 )
 _ABSOLUTE_VALUE = re.compile(r"(?<![^\s(,;=])\|[^\s|](?:[^|]*[^\s|])?\|(?![^\s),;])")
 
@@ -67,8 +67,10 @@ def _splits_all(separator: str, texts: Sequence[str]) -> bool:
 
 
 def _pipes_may_be_text(text: str, rival: str) -> bool:
-    """As in `|x|; -x`, `P(A|B), P(A)` and `a|b; c; d`."""
+    """As in `|x|; -x`, `P(A|B), P(A)`, `a || b, !a` and `a|b; c; d`."""
     parts = split_list(text, "|")
+    if "" in parts:
+        return True
     is_unbalanced = any(
         sum(map(part.count, "([{")) != sum(map(part.count, ")]}")) for part in parts
     )

@@ -15,7 +15,7 @@ from pytest_edueval.data.questions.chats import (
     read_messages,
     read_tools,
 )
-from pytest_edueval.data.questions.columns import Column
+from pytest_edueval.data.questions.columns import Column, name_key
 from pytest_edueval.data.questions.damage import note_damage
 from pytest_edueval.data.questions.distractors import with_distractors
 from pytest_edueval.data.questions.guesses import guess_columns
@@ -113,6 +113,7 @@ def read_questions(source: Source, rows: Sequence[Row]) -> QuestionFile:
         )
         questions.append(question)
     _note_unseen(source, questions)
+    _note_ids_as_answers(source, uses, questions)
     note_damage(source, [(q.place, q.text, q.options or q.answers) for q in questions])
     return QuestionFile(
         name=str(source.path),
@@ -188,6 +189,20 @@ def _note_unseen(source: Source, questions: Sequence[Question]) -> None:
             source.note("a chat is sent as it is. To show its options, use a prompt with {options}")
         if each.messages and each.messages[-1].role == "assistant":
             source.note("a chat ends with the assistant's message, which the model sees too")
+
+
+def _note_ids_as_answers(
+    source: Source, uses: Mapping[Column, str], questions: Sequence[Question]
+) -> None:
+    """Some files mean by `key` the answer, and others the row's id."""
+    answers = ["".join(each.answers) for each in questions]
+    are_like_ids = all(map(str.isdecimal, answers)) and len(set(answers)) == len(answers) > 2
+    for column, use in uses.items():
+        if are_like_ids and use == "answer" and name_key(column) in ("key", "reference"):
+            source.note(
+                f"the numbers in {shown(column)} are taken as the answers. If they are ids, "
+                "call that column id"
+            )
 
 
 def _ids(source: Source, rows: Sequence[Row]) -> list[str]:

@@ -11,7 +11,7 @@ from pytest_edueval.data.questions.columns import Column
 from pytest_edueval.data.questions.source import MOST_CELL_CHARACTERS, Source
 
 _STRAY = str.maketrans(
-    {"\u00a0": " ", "\ufeff": None} | dict.fromkeys(map(chr, range(0xD800, 0xE000)))
+    {"\u00a0": " ", "\x00": None, "\ufeff": None} | dict.fromkeys(map(chr, range(0xD800, 0xE000)))
 )
 
 
@@ -59,7 +59,7 @@ def text_of(source: Source, place: str, role: str, cell: Cell) -> str:
     if len(text) > MOST_CELL_CHARACTERS:
         raise source.too_big(place, MOST_CELL_CHARACTERS, "characters in a cell")
     if text.isascii():
-        return text.strip()
+        return text.replace("\x00", "").strip()  # fixed-width exports pad with NULs
     return unicodedata.normalize("NFC", text.translate(_STRAY)).strip().strip("\u200b")
 
 

@@ -36,6 +36,8 @@ _MAYBE_MATERIAL = frozenset(
 )
 # Before the question, these still name something that only stands beside it.
 _CAPTIONS = frozenset({"description", "goal", "name", "original", "purpose", "question", "summary"})
+# A column of such a name may give the answer away, so no note offers to show it.
+_TELLING = frozenset({"analyze", "answer", "correct", "label", "score", "target"})
 
 
 def column_uses(source: Source, rows: Sequence[Row]) -> dict[Column, str]:
@@ -212,6 +214,7 @@ def _note_unused(
         each
         for each in unused
         if not each.is_commentary
+        and not each.name_words & _TELLING
         and not any(isinstance(row.cells.get(each.column), Broken) for row in rows)
     ]
     if showable and source.layout.prompt_has_question and not any(map(is_chat, rows)):
