@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import pytest
+import torch.distributed
 from transformers import Trainer, TrainerCallback
 
 from pytest_edueval.core.errors import UsageError
@@ -39,8 +40,8 @@ class EduevalCallback(TrainerCallback):  # type: ignore[misc]
             self._check_arguments()
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **trainer: Any) -> None:
-        scores = self._score(state, trainer)
-        # Trainer looks for `metric_for_best_model` here, with this prefix.
+        scores = _from_main_process(self._score(state, trainer))
+        # Each process's Trainer looks for `metric_for_best_model` here, with this prefix.
         trainer["metrics"].update({f"eval_{name}": value for name, value in scores.items()})
 
     def on_save(self, args: Any, state: Any, control: Any, **trainer: Any) -> None:
@@ -83,6 +84,13 @@ def _with_own_folder(arguments: Sequence[str], step: int) -> list[str]:
         f"{word}/step-{step}" if before == _OUT or word.startswith(f"{_OUT}=") else word
         for before, word in zip(["", *arguments], arguments, strict=False)
     ]
+
+
+def _from_main_process(scores: dict[str, float]) -> dict[str, float]:
+    shared = [scores]
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        torch.distributed.broadcast_object_list(shared, src=0)
+    return shared[0]
 
 
 def _calling_trainer() -> Any:

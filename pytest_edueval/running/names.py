@@ -66,7 +66,7 @@ class NameChecker:
         return tuple(gates.values())
 
     def check_settings(self) -> None:
-        """Refuse a setting for a benchmark that does not exist, or a `*` setting that none has."""
+        """Refuse a setting for a benchmark that does not exist, or a key that none has."""
         keys = {key for benchmark in self._benchmarks.values() for key in benchmark.settings()}
         for name, values in (pair for layer in self._options.set for pair in layer.items()):
             if name == "*":
@@ -76,6 +76,11 @@ class NameChecker:
                 typed = any(value.typed for value in values.values())
                 if not self._is_uncollected(name, typed=typed):
                     raise unknown("benchmark", name, self._benchmarks)
+        # The file's keys may be settings of a benchmark that this run did not collect.
+        allowable = keys | {"items", "test", "judge", "version"}
+        for given in self._options.baseline_allow:
+            if given.typed and (key := given.value.rpartition(".")[2]) not in allowable:
+                raise unknown("key for --edueval-baseline-allow", key, allowable)
 
     def check_selection(self) -> None:
         """Refuse a pattern of `select` that can select nothing."""

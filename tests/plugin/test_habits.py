@@ -56,6 +56,12 @@ def test_a_second_model_gets_a_warning(project):
     assert (ran.status, "only the last" in ran.text) == (0, True)
 
 
+def test_a_misspelt_key_that_may_differ_is_refused(project):
+    project.script()
+    ran = project.run("test_numbers.py", "--edueval-baseline-allow=sytem")
+    assert (ran.status, "Did you mean 'system'" in ran.text) == (4, True)
+
+
 def test_a_subset_is_fixed_and_complete(project):
     strict = ("--edueval-gate=mmlu.accuracy >= 0", "--edueval-require-complete")
     subset = (MMLU, SAMPLE, REPLAY, "--edueval-set=mmlu.subset=12")
