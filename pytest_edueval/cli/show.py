@@ -16,6 +16,7 @@ from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.items import Item
 from pytest_edueval.core.messages import Message, Prompt
 from pytest_edueval.data.questions import Column
+from pytest_edueval.report.document import show
 from pytest_edueval.report.grid import Cell, Grid, screen_width, terminal_table
 from pytest_edueval.report.text import answer_text, counted, one_line, printable
 from pytest_edueval.running.configuration import load_options
@@ -62,15 +63,19 @@ def run(arguments: Namespace) -> int:
         tasks = [load_items(benchmark, task.name, None) for task in outline.tasks]
     items = [item for task in tasks for item in task]
     scopes = some((outline.task_scope(task.name) for task in outline.tasks), 8)
-    print(printable(f"{counted(len(items), 'question')} in {scopes}"))
+    _say(f"{counted(len(items), 'question')} in {scopes}")
     kinds = Counter(_marked(item) for item in items)
-    print(f"marked {', '.join(f'{how} ({count:,})' for how, count in kinds.items())}\n")
+    _say(f"marked {', '.join(f'{how} ({count:,})' for how, count in kinds.items())}\n")
     _print_columns(benchmark.column_uses(), items)
     for note in dict.fromkeys(str(each.message) for each in caught):
-        print(printable(f"note: {note}\n"))
+        _say(f"note: {note}\n")
     for item in items[: arguments.limit]:
-        print(printable(_described(item, benchmark.prompt_for(item), benchmark.system)))
+        _say(_described(item, benchmark.prompt_for(item), benchmark.system))
     return 0
+
+
+def _say(text: str) -> None:
+    show(f"{printable(text)}\n")
 
 
 def _configured(file: Path, assignments: list[str] | None) -> Questions:
@@ -91,7 +96,7 @@ def _print_columns(uses: Mapping[Column, str], items: Sequence[Item]) -> None:
         first = one_line(next(filter(None, values), "")[: 10 * _SAMPLE_WIDTH], _SAMPLE_WIDTH)
         rows.append([Cell(str(column)), Cell(use), Cell(first)])
     grid = Grid(["column", "taken as", "first value"], rows, frozenset({0, 1, 2}))
-    print(terminal_table(grid.without_empty_columns(), screen_width()).plain, end="\n\n")
+    _say(f"{terminal_table(grid.without_empty_columns(), screen_width()).plain}\n")
 
 
 def _cell_text(value: object) -> str:

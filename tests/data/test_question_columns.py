@@ -5,6 +5,8 @@ The sample rows are model-written, in the shapes of public data sets.
 
 import json
 import re
+import sys
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pytest_edueval import DataError
+from pytest_edueval.cli.main import main
 from tests.support.questions import delimited, lines, load, remedies, save, workbook
 
 FILES = Path(__file__).with_name("question_files")
@@ -158,6 +161,14 @@ def test_a_cell_that_can_be_taken_two_ways_is_read_rightly_or_named(project, cel
 def test_no_note_offers_to_show_the_model_other_right_answers(tmp_path):
     notes = load(save(tmp_path / "quiz.jsonl", lines(ASKED | {"Other answers": "24 months"})))[1]
     assert remedies(notes) == [["--edueval-set", 'quiz.ignore=["Other answers"]']]
+
+
+def test_show_escapes_what_the_terminal_cannot_print(project, monkeypatch):
+    path = save(project.path / "quiz.csv", "question,answer\nWhere?,Zürich")
+    terminal = TextIOWrapper(BytesIO(), encoding="ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
+    assert main(["show", str(path)]) == 0
+    assert rb"Z\xfcrich" in terminal.buffer.getvalue()
 
 
 def test_a_second_fault_that_no_setting_mends_is_named_with_the_first(tmp_path):
