@@ -86,8 +86,9 @@ def _is_equal(answer_text: str, key_text: str, same_form: bool) -> bool:
     # It would also take the set {1, 2} for the pair (1, 2).
     if isinstance(answer, FiniteSet) != isinstance(key, FiniteSet):
         return False
-    # And the list [1, 2, 3] for the triple (1, 2, 3).
-    if isinstance(key, Tuple) and ("[" in answer_text) != ("[" in key_text):
+    # And the list [1, 2, 3] for the triple (1, 2, 3), and the list [5] for the number 5.
+    is_list_of_one = key_text.startswith("[") and key_text.endswith("]") and "," not in key_text
+    if (isinstance(key, Tuple) or is_list_of_one) and ("[" in answer_text) != ("[" in key_text):
         return False
     if not verify(key, answer, float_rounding=_DECIMALS, timeout_seconds=None):
         return False

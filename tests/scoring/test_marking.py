@@ -45,6 +45,7 @@ def test_a_tolerance_is_an_amount_or_a_share(text):
         (r"\frac{1}{\sqrt{2}}", r"So it is \boxed{\frac{\sqrt{2}}{2}}.", True),
         ("0.0000001", "2 \\cdot 10^{-7}", False),
         ("2t", "2", False),
+        ("x", "[x]", False),
         ("5x - 2y = 0", "0", False),
         (r"\{1, 2\}", "(1, 2)", False),
     ],
