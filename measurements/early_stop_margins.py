@@ -2,6 +2,8 @@
 
 Each pair's 1,000 items are repeated to MMLU's size. Each trial draws a new order, and stops as
 `--edueval-early-stop` does for `accuracy drop <= 0.02` at a risk of 5%.
+
+With --runs, the pairs are saved runs of any other model, the first against each of the rest.
 """
 
 import argparse
@@ -15,7 +17,10 @@ import numpy as np
 from early_stop_simulated import ITEMS, MARGIN, RISK, stop
 from quantised_pairs import Choice, read_pairs
 
+from pytest_edueval.core.records import Outcome
 from pytest_edueval.results.intervals import LEVEL
+from pytest_edueval.results.loading import SavedRun, load_run
+from pytest_edueval.results.logprobs import margin
 from pytest_edueval.results.weighted_sampler import Amounts, Tested, WeightedSampler
 
 NAMED = {
@@ -46,6 +51,19 @@ Pair = tuple[Answers, Answers]
 def repeated(choices: list[Choice]) -> Answers:
     right, margins = zip(*((each.right, each.margin) for each in choices), strict=True)
     return Answers(np.resize(right, ITEMS), np.resize(margins, ITEMS))
+
+
+def saved_pairs(folders: list[Path]) -> Iterator[tuple[str, list[Pair]]]:
+    base, *candidates = map(load_run, folders)
+
+    def answers(run: SavedRun) -> Answers:
+        records = [run.records[key] for key in sorted(base.records)]
+        right = [each.outcome is Outcome.RIGHT for each in records]
+        margins = [margin(each, base.options[each.key]) for each in records]
+        return Answers(np.resize(right, ITEMS), np.resize(margins, ITEMS))
+
+    for run in candidates:
+        yield run.name, [(answers(base), answers(run))]
 
 
 def by_margins(pair: Pair, random: np.random.Generator) -> tuple[bool, list[np.ndarray], Tested]:
@@ -125,11 +143,12 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=os.environ.get("EDUEVAL_TEST_DATA"))
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--only", default="", metavar="REGEX", help="the rows to compute")
+    parser.add_argument("--runs", type=Path, nargs="+", metavar="RUN")
     options = parser.parse_args()
-    if options.data is None:
+    if options.data is None and not options.runs:
         parser.error("name the folder that holds quantised/ with --data")
     print("| | Flips | Drop, points | Uniform | By margins | Wrong | Covered | Bias, points |")
-    for label, pairs in conditions(options.data):
+    for label, pairs in saved_pairs(options.runs) if options.runs else conditions(options.data):
         if re.search(options.only, label):
             report(label, pairs, options.trials)
 

@@ -22,6 +22,7 @@ from pytest_edueval.engines import hf
 
 ROWS = ("identical", "3B, 6-bit", "1.5B, 5-bit")
 TRIALS = 101
+"""Rounds grow by a quarter, so the median of these may be a round off that of more orders."""
 
 
 def save_tiny_model(tokenizer_name: str, folder: str) -> None:
@@ -64,6 +65,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.data is None:
         parser.error("name the folder that holds mmlu/ and quantised/ with --data")
+    transformers.logging.disable_progress_bar()
     tasks = mmlu().declare_tasks(options.data)
     items = [item for task in tasks for item in mmlu().load(task.name, options.data)]
     pairs = dict(conditions(options.data))
