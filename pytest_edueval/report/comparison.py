@@ -37,6 +37,7 @@ _DRIFT_LEGEND = {
     _RATIO: "A ratio is the later run's value over the baseline's, on the same items.",
     FLIPS.name: "flips is the share of the items that went from right to not right, or back.",
     KL.name: "kl is the mean KL divergence from the baseline, in nats.",
+    "top1_agreement": "top1_agreement is how often both runs have the same likeliest next token.",
 }
 _STYLES = {"worse": "red", "better": "green", "unclear": ""}
 _ANSWER_WIDTH, _QUESTION_WIDTH = 14, 60

@@ -13,10 +13,12 @@ _STYLES = {"passed": "green", "failed": "red", "inconclusive": "yellow", "ungate
 
 
 def run_history(runs: Mapping[str, SavedRun]) -> Iterator[Block]:
-    """A row for each run, with how it ended."""
+    """A row for each run, with how it ended. There are none if no run has a verdict to tell."""
+    overviews = {label: overview_of(run) for label, run in runs.items()}
+    if all(overview.state == "ungated" for overview in overviews.values()):
+        return
     rows = []
-    for label, run in runs.items():
-        overview = overview_of(run)
+    for label, overview in overviews.items():
         step = overview.about.step
         rows.append(
             [

@@ -141,7 +141,7 @@ class _Encoder:
         return [
             _OUTCOMES[run.records[key].outcome],
             *_trimmed(
-                self._text(answer_text(line.get("answer"))),
+                self._text(_own_answer(line)),
                 self._number(tuple(fields)),
                 odds,
                 self._number(tuple((printable(name), own) for name, own in scores.items())),
@@ -198,6 +198,12 @@ def _is_exported(run: SavedRun) -> bool:
 
 def _id_text(key: Key, sampled: set[str]) -> str:
     return printable(key.id) + (f", sample {key.sample}" if key.benchmark in sampled else "")
+
+
+def _own_answer(line: Line) -> str:
+    """Empty for a text, whose answer only repeats its log-likelihood."""
+    answer = line.get("answer")
+    return "" if line.get("logprobs") == [answer] else answer_text(answer)
 
 
 def _asks_otherwise(line: Line, usual: Line) -> bool:

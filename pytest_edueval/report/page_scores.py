@@ -83,9 +83,13 @@ class Rows:
     def axis(self) -> Axis:
         return axis_over(mark for row in self.readings if row.is_rate for mark in row.marks)
 
+    def shares_axis(self, row: Reading) -> bool:
+        """Rates do, unless its labels would stand above a first row that is no rate."""
+        return row.is_rate and self.readings[0].is_rate
+
     def axis_of(self, row: Reading) -> Axis:
-        """Rates share an axis, and any other metric has its own."""
-        return self.axis if row.is_rate else axis_over(row.marks, steps=2)
+        """The shared axis, or else one of its own."""
+        return self.axis if self.shares_axis(row) else axis_over(row.marks, steps=2)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import json
 
 from pytest_edueval.benchmarks import edueval, mmlu
 from pytest_edueval.benchmarks._mmlu.subjects import SUBJECTS
+from pytest_edueval.core.metrics import Metric
+from pytest_edueval.core.outline import Outline, Task
 from pytest_edueval.results.loading import load_run
 from tests.report.browsing import listed
 from tests.report.runs import MARKUP, edueval_marks, rate, save_run
@@ -77,6 +79,16 @@ def test_an_error_is_listed_first_with_its_cause(visit, tmp_path):
 def test_a_failed_threshold_opens_on_an_item_that_is_not_right(visit, tmp_path):
     page = visit(save_run(tmp_path / "run", {"a": "+-+?"}, gates=["quiz.accuracy >= 0.9"]))
     assert listed(page) == ["a-1", "a-3", "a-0", "a-2"]
+
+
+def test_an_axis_in_percent_never_stands_above_a_loss(visit, tmp_path):
+    metrics = (Metric("loss", high=None, better="lower"), Metric("agreement"))
+    marks = {"a": [{"loss": 3.0, "agreement": 0.4}, {"loss": 9.0, "agreement": 0.7}]}
+    page = visit(
+        save_run(tmp_path / "run", marks, Outline("fit", 1, (Task("a", metrics=metrics),)))
+    )
+    head, loss, agreement = page.locator(".panel > div .plot").all_inner_texts()
+    assert ["%" in each for each in (head, loss, agreement)] == [False, False, True]
 
 
 def test_dimensions_and_checkpoints_are_charted_on_a_phone_in_the_dark(visit, tmp_path):

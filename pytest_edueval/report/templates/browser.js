@@ -40,11 +40,11 @@ function findings({ run, against, entries }) {
   if (!against) return [...lines];
   const count = (change) => entries.filter((entry) => entry.change === change).length;
   const changes = ["newly wrong", "newly right", "scored worse", "scored better"].filter(count);
-  const counts = changes.map((change) => `${commas(count(change))} ${change}`).join(", ") || "none changed";
+  const counts = changes.map((change) => `${commas(count(change))} ${change}`).join(", ");
   const shared = entries.filter((entry) => entry.was).length;
   const sentences = data.pairs[`${data.runs.indexOf(against)},${data.runs.indexOf(run)}`] ?? [];
   return [
-    `Items in both runs: ${commas(shared)}; ${counts}.`,
+    `Items in both runs: ${commas(shared)}${counts && `; ${counts}`}.`,
     ...(sentences.length ? sentences : ["No change of a score is shown: this pair has no paired test on this page."]),
     ...lines,
   ];
