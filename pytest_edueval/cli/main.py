@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import metadata
+from io import TextIOWrapper
 from typing import Any, NoReturn
 
 from pytest_edueval.cli import (
@@ -72,6 +73,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII terminal must not end it
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_note

@@ -1,9 +1,7 @@
 """A few paragraphs and tables, which go to a terminal or into Markdown alike."""
 
-import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from io import TextIOWrapper
 
 from rich.console import Console
 from rich.text import Text
@@ -63,9 +61,7 @@ def show_table(
 
 
 def show(text: Text | str) -> None:
-    """Print without wrapping, in colour if there is a terminal, whatever its encoding."""
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    """Print without wrapping, in colour if there is a terminal."""
     if isinstance(text, Text):
         console = Console()
         with console.capture() as captured:
