@@ -1,7 +1,8 @@
 """Make lm-evaluation-harness's reference runs again here, and compare everything.
 
 DATA holds `hub/`, and `lm-eval-reference/` with lm-eval's prompts, answers and scores. Each run is
-a whole command without a cache. It is made in one process, on two workers, or as merged shards.
+a whole command without a cache. It is made in one process, on two workers, as two merged shards, or
+as both: two merged shards with two workers each.
 """
 
 import argparse
@@ -22,7 +23,7 @@ def read_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("data", type=lambda path: Path(path).resolve(), metavar="DATA")
     add("--runs", nargs="+", help="default: all")
-    add("--ways", nargs="+", choices=["serial", "workers", "shards"], default=["serial"])
+    add("--ways", nargs="+", choices=["serial", "workers", "shards", "both"], default=["serial"])
     add("--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct")
     add("--replay", action="store_true", help="take lm-eval's answers, and check the rest")
     return parser.parse_args()
@@ -37,15 +38,16 @@ def run(reference: Reference, way: str, replay: bool, args: argparse.Namespace, 
         if window := reference.settings.get("max_length"):
             command.append(f"--edueval-model-arg=context_length={window}")
     offline = {"HF_DATASETS_OFFLINE": "1"}
-    if way == "shards":
+    if way in ("workers", "both"):
+        command.append("-n2")
+    if way in ("shards", "both"):
         for shard in ("1", "2"):
             measure(
                 [*command, f"--edueval-shard={shard}/2", f"--edueval-out={shard}"], folder, offline
             )
         measure([*EDUEVAL, "merge", "1", "2", "--out=run"], folder, offline)
     else:
-        workers = ["-n2"] if way == "workers" else []
-        measure([*command, *workers, "--edueval-out=run"], folder, offline)
+        measure([*command, "--edueval-out=run"], folder, offline)
     return folder / "run"
 
 

@@ -25,28 +25,32 @@ from pytest_edueval.data.tables import read_records
 
 @dataclass(frozen=True)
 class Work:
-    """One row of the table. `batch_size` is lm-eval's best on two CPU cores."""
+    """One row of the table, sized for a small model on two cores."""
 
     task: str
     items: int
     aim: float
-    batch_size: int
     shots: int | None = None
     max_tokens: int | None = None
     same_examples: bool = False
 
+    @property
+    def batch_sizes(self) -> tuple[int, ...]:
+        """Those that lm-eval tries. On a CPU in float32, it scores texts fastest one at a time."""
+        return (4, 16) if self.max_tokens else (1,)
+
 
 WORK = {
-    "arc": Work("arc_challenge", 12, 3, 1, shots=25),
-    "hellaswag": Work("hellaswag", 12, 3, 1, shots=10),
-    "mmlu_pro": Work("mmlu_pro_health", 16, 3, 8, shots=5, max_tokens=128),
-    "truthfulqa": Work("truthfulqa_mc1", 120, 10, 4),
-    "arc_same": Work("arc_challenge", 40, 20, 1, shots=25, same_examples=True),
-    "gsm8k": Work("gsm8k", 16, 1.5, 8, shots=5),
-    "wikitext": Work("wikitext", 10, 1, 1),
-    "boolq": Work("boolq", 100, 1, 4),
+    "arc": Work("arc_challenge", 8, 3, shots=25),
+    "hellaswag": Work("hellaswag", 8, 3, shots=10),
+    "mmlu_pro": Work("mmlu_pro_health", 12, 3, shots=5, max_tokens=64),
+    "truthfulqa": Work("truthfulqa_mc1", 56, 10),
+    "arc_same": Work("arc_challenge", 24, 20, shots=25, same_examples=True),
+    "gsm8k": Work("gsm8k", 8, 1.5, shots=5, max_tokens=256),
+    "wikitext": Work("wikitext", 6, 1),
+    "boolq": Work("boolq", 50, 1),
 }
-START_UP = Work("boolq", 1, 1, 1)
+START_UP = Work("boolq", 1, 1)
 OFFLINE = {"HF_DATASETS_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
 
 
@@ -56,7 +60,7 @@ def read_arguments() -> argparse.Namespace:
     add("data", type=lambda path: Path(path).resolve(), metavar="DATA", help="as --edueval-data")
     add("--rows", nargs="+", choices=WORK, default=list(WORK))
     add("--scale", type=float, default=1, help="multiplies each row's number of items")
-    add("--batch-sizes", nargs="+", help="lm-eval runs once with each; default: the row's best")
+    add("--batch-sizes", nargs="+", help="lm-eval runs once with each; on a GPU, name several")
     add("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="downloaded, or a full path")
     add("--dtype", default="float32")
     add("--device", default="cpu")
@@ -147,7 +151,7 @@ def main() -> None:
             ours = run_ours(work, items, args, folder)
             print(f"{name}, {items} items\n  here: {ours}", flush=True)
             best = math.inf
-            for size in args.batch_sizes or [work.batch_size]:
+            for size in args.batch_sizes or work.batch_sizes:
                 theirs = run_theirs(work, items, size, args, folder)
                 print(f"  lm-eval, batch size {size}: {theirs}; {agreement(folder)}", flush=True)
                 best = min(best, theirs.seconds)
