@@ -311,4 +311,18 @@ def test_the_openai_engine_scores_as_hf_through_vllm_serve(project, checkpoint, 
             engine.ask("x" * 3000)
         with pytest.raises(FatalEngineError, match="no such model"):
             make_engine("openai:misspelt", base_url=url).ask(chat)
+
+        pairs = [("The quick", " brown fox."), ("Answer: ", "学生"), ("One", " A")]
+        windowed = make_engine(
+            "openai:tiny", base_url=url, tokenizer=str(checkpoint), context_length=2048
+        )
+        document = [("", "Several windows. " * 20)]
+        cases = [(engine, pairs, {}), (windowed, pairs, {})]
+        cases.append((windowed, document, {"rolling": True, "window": 200}))
+        for served, calls, how in cases:
+            scores = (together(each, "score_text", calls, **how) for each in (served, reference))
+            for mine, expected in zip(*scores, strict=True):
+                assert mine.logprob == pytest.approx(expected.logprob, abs=1e-2)
+                assert (mine.tokens, mine.is_greedy) == (expected.tokens, expected.is_greedy)
+        background.wait_for(windowed.close())
         background.wait_for(engine.close())
