@@ -16,7 +16,7 @@ from pytest_edueval.core.settings import locate
 from pytest_edueval.data.digests import digest_files
 from pytest_edueval.data.downloads import gated_repository
 from pytest_edueval.data.paths import missing_path, nearest_path
-from pytest_edueval.data.text import read_text
+from pytest_edueval.data.text import read_utf8
 
 _CONFIG, _ADAPTER_CONFIG, _TOKENIZER_CONFIG = (
     "config.json",
@@ -85,7 +85,7 @@ class Source:
         if self.is_gguf:
             return {}
         try:
-            return dict(json.loads(read_text(self.marker)))
+            return dict(json.loads(read_utf8(self.marker)))
         except (ValueError, TypeError) as error:
             raise DataError(f"{self.marker} is not a JSON object ({error}).") from None
 
