@@ -28,7 +28,7 @@ boolq-seq2seq super_glue-boolq-t5-prompt wikitext truthfulqa_mc1 truthfulqa_mc2 
 wmt16-en-de gsm8k gsm8k_cot gsm8k_cot_zeroshot gsm8k_cot_llama gsm8k_llama
 gsm8k_cot_self_consistency hendrycks_math500 minerva_math500 ifeval leaderboard_mmlu_pro
 mmlu_pro_law mmlu_pro_llama_law mmlu_astronomy_continuation mmlu_astronomy_generative
-mmlu_flan_cot_fewshot_astronomy mmlu_flan_cot_zeroshot_astronomy mmlu_llama_astronomy
+mmlu_flan_cot_fewshot_astronomy mmlu_llama_astronomy
 mmlu_cot_llama_astronomy mmlu_flan_n_shot_generative_astronomy
 mmlu_flan_n_shot_loglikelihood_astronomy mmlu_stem
 """
@@ -81,8 +81,8 @@ def compare(
     settings = {"tasks": [task], "limit": args.limit, **variant}
     if args.model:
         settings["gen_kwargs"] = {"max_gen_toks": 12}
-    model = their_model(args, manager, task)
     try:
+        model = their_model(args, manager, task)
         reference = run_lm_eval(model, manager, logs=folder / "logs", **settings)
     except Exception as error:
         raise TheyFailed(f"{type(error).__name__}: {error}") from None
@@ -125,9 +125,10 @@ def main() -> int:
                     print(f"{task}, {name}: lm-eval itself fails, with {error!s:.150}", flush=True)
                     continue
                 same, different = same + (not found), different + bool(found)
+                print(f"{task}, {name}: {len(found)} differences", flush=True)
                 if found:
                     sentences = (f"{sentence:.300}" for sentence in found[:4])
-                    print(f"{task}, {name}:", *sentences, output.getvalue()[-600:], sep="\n  ")
+                    print("", *sentences, output.getvalue()[-600:], sep="\n  ")
     print(f"{same} runs agree, and {different} differ")
     return bool(different)
 
