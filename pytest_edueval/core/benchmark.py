@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
 
 from pydantic import BeforeValidator, Field
 
@@ -65,7 +65,7 @@ class Benchmark(Settings):
     system: str | None = None
     samples: Annotated[int, Field(ge=1, le=4096)] = 1
     # `subset` is no attribute, since users' benchmarks may have their own of that name.
-    _subset: int | None = None
+    _subset = cast(int | None, None)
     if TYPE_CHECKING:
         subset: Any = None
 

@@ -62,6 +62,7 @@ def read_turn(turn: Mapping[str, Any], options: str = "") -> Output:
     """
     logprobs = _logprobs(turn.get("logprobs"))
     calls = tuple(map(_tool_call, _as_list(turn.get("tool_calls"))))
+    text: str | None
     if "output" in turn or not (logprobs or calls):
         text = "" if turn["output"] is None else as_text(turn["output"], "output")
     else:

@@ -103,6 +103,7 @@ class Recorder:
             properties = [("verdict", gate.verdict), ("reason", gate.reason)]
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
         when: Any
+        outcome: Any
         for when in ("setup", "call", "teardown"):
             outcome, longrepr = call if when == "call" else ("passed", None)
             report = pytest.TestReport(

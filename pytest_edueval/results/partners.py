@@ -51,7 +51,8 @@ def find_partners(
     """Pair the items of the benchmarks that may have other items. `changed` tasks have some."""
     tasks = {key.task_name for key in keys if leeway.allows(key.benchmark, "items")}
     held = _held_digests(saved) if tasks else {}
-    moved, unshared = {}, {}
+    moved: dict[tuple[str, str, str], str] = {}
+    unshared = {}
     for task, digests in _selected_digests(keys, tasks, leeway).items():
         if task in changed:
             found = partners_by_digest(held[task], digests)

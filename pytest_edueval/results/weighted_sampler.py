@@ -159,7 +159,7 @@ class WeightedSampler:
         if sure.any():
             flipped = np.abs(self._values[sure] - amounts.unchanged[sure]) / amounts.spans[sure]
             rate = max(0.0, (flipped - expected[sure]).sum()) / self._exposure[sure].sum()
-        return np.minimum(0.5, expected + rate * self._exposure)
+        return np.asarray(np.minimum(0.5, expected + rate * self._exposure))
 
     def _weights(self, chances: Array) -> Array:
         """In proportion to each item's standard deviation, and a little more.

@@ -253,6 +253,10 @@ class _Suiteless(Harness):
     declares_lazily = False
     _has_own_test = False
 
+    def __init__(self, task: str | Path, /, **settings: Any) -> None:
+        """Without this, type checkers would derive another signature from the settings."""
+        super().__init__(task, **settings)
+
 
 class Logged(_Suiteless):
     """One that a log of lm-eval describes. It gives an outline, and cannot be run."""

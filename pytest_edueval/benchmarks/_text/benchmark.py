@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import Field
 
@@ -51,7 +51,7 @@ class Text(Benchmark):
     run hands them to `compare_with`, and each attempt then has `kl` and `top1_agreement`.
     """
 
-    name = "text"
+    name: str = "text"
     path: Path | None = None
     window: Annotated[int, Field(ge=2)] | None = None
 
@@ -59,7 +59,7 @@ class Text(Benchmark):
     numbered = True
     scores_itself = True
     item_files = frozenset({"path"})
-    _references: Mapping[str, Reference] | None = None
+    _references = cast(Mapping[str, Reference] | None, None)
     _sections = 1
 
     def idle_settings(self) -> frozenset[str]:

@@ -70,7 +70,7 @@ def examine(model: Any) -> Architecture:
         kind = config.model_type
     parameters = inspect.signature(model.forward).parameters
     layers = layer_configs(model)
-    sliding_windows = set()
+    sliding_windows: set[Any] = set()
     if kind in _MASK_BY_LAYER_TYPE | _ONE_SLIDING_MASK:
         sliding_windows = {getattr(each, "sliding_window", None) for each in layers} - {None, 0}
     windows = [getattr(config, key, None) for key in _WINDOW_KEYS]

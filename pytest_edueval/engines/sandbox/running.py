@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, cast
 
 import psutil
 
@@ -103,7 +103,7 @@ def _watch(process: psutil.Popen, deadline: float, abandoned: threading.Event) -
     """
     while not abandoned.is_set():
         with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-            return int(process.wait(_WATCH_SECONDS)), ""
+            return cast(int, process.wait(_WATCH_SECONDS)), ""
         if time.monotonic() > deadline:
             return _KILLED, _OUT_OF_TIME
         family = with_descendants([process])
