@@ -55,7 +55,8 @@ def test_memory_is_limited_across_processes(monkeypatch):
     source = "import os, time; os.fork(); os.fork(); held = b'x' * 40_000_000; time.sleep(9)"
     execution = run(source)
     assert "memory" in execution.stderr
-    assert not (execution.passed or execution.timed_out)
+    assert not (execution.passed)
+    assert not (execution.timed_out)
 
 
 def test_processes_are_limited():

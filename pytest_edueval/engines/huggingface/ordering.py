@@ -1,7 +1,7 @@
 """Ordering sequences so that those which start alike come together."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import TypeVar
 
 from pytest_edueval.engines.tokens import Ids, common_length
@@ -32,10 +32,7 @@ def plan_forks(sequences: Sequence[Ids], pass_cost: int) -> list[tuple[int, ...]
     A prefix is worth one if computing it once saves more tokens than `pass_cost`.
     """
     order = sorted(range(len(sequences)), key=sequences.__getitem__)
-    shared = [
-        common_length(sequences[left], sequences[right])
-        for left, right in zip(order, order[1:], strict=False)
-    ]
+    shared = [common_length(sequences[left], sequences[right]) for left, right in pairwise(order)]
     forks: list[tuple[int, ...]] = [()] * len(sequences)
     # Each subtree is a run of `order`, with the forks above it.
     subtrees: list[tuple[int, int, tuple[int, ...]]] = [(0, len(order), ())] if order else []

@@ -143,7 +143,7 @@ class Runner:
         return problem is None
 
     def _encode(self, requests: Requests, group: RequestGroup, scorer: Scorer | None) -> _Streams:
-        """Tokenize requests, and answer those that need no more. Returns the replies to generate."""
+        """Tokenize requests, and answer those that need no more. Returns the rest, to generate."""
         streams: _Streams = {}
         for number, request in requests.items():
             try:
