@@ -120,7 +120,7 @@ class ApiEngine(Engine):
         return is_empty or split_reply(answer.text).text != answer.text
 
     def run_notes(self) -> Sequence[str]:
-        notes = []
+        notes = self._reader.run_notes()
         if self._server and self._server.was_crowded:
             notes.append(
                 f"the key-value cache of {self.spec} overflowed, so it got fewer requests at once. "

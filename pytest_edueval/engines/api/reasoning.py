@@ -16,6 +16,11 @@ _MAY_BE_REASONING = (
     "the reply was read up to a stop string, but the model went on to max_tokens. If the server's "
     "chat template opens reasoning, that text is reasoning and no answer: raise max_tokens"
 )
+_READ_AS_ANSWERS = (
+    "warning: the server's chat template opens reasoning. Before a reply showed that, {:,} that "
+    "reached max_tokens were read as answers, though they are reasoning. Raise max_tokens, or "
+    "give the server a reasoning parser"
+)
 _STOPPED_IN_REASONING = "a stop string ended the reply within the model's reasoning"
 
 
@@ -51,6 +56,13 @@ class ReplyReader:
         """`has_template` says that a chat template may open reasoning that is sent as text."""
         self._reasons = False
         self._template_opens: bool | None = None if has_template else False
+        self._cut_off_while_unsure = 0
+
+    def run_notes(self) -> list[str]:
+        """What has turned out since some replies were read."""
+        if not (self._template_opens and self._cut_off_while_unsure):
+            return []
+        return [_READ_AS_ANSWERS.format(self._cut_off_while_unsure)]
 
     def may_send_stops(self, prompt: Prompt) -> bool:
         """Whether the server can be left to stop. Stop strings are applied here in any case."""
@@ -83,6 +95,7 @@ class ReplyReader:
             return True
         if self._template_opens is None and not completion.out_of_tokens:
             self._template_opens = False
+        self._cut_off_while_unsure += self._template_opens is None
         return bool(self._template_opens) and completion.out_of_tokens
 
 

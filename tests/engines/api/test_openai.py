@@ -177,6 +177,15 @@ def test_reasoning_that_the_template_opened_is_not_stopped_and_scored(server, co
     assert (reply.text, reply.cut_off) == ("", True)
 
 
+def test_replies_that_turn_out_to_have_been_reasoning_are_counted(server, connect):
+    server.respond = lambda asked: completion(asked, "It may be 9", finish="length")
+    engine = connect()
+    assert (engine.ask(CHAT).text, engine.run_notes()) == ("It may be 9", [])
+    server.respond = obeying_stops(OPENED)
+    engine.ask(CHAT)
+    assert "1 that reached max_tokens were read as answers" in engine.run_notes()[0]
+
+
 def test_text_that_may_be_reasoning_gets_a_note_until_a_whole_reply_shows_none(server, connect):
     def rambling(asked):
         return completion(asked, "First a.\n\nThen", finish="length")
