@@ -25,6 +25,13 @@ class ToolCall:
     unparsed: str | None = None
     provider_data: str | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.arguments, Mapping):
+            raise TypeError(
+                f"a ToolCall's arguments are a dictionary, not {self.arguments!r:.80}. "
+                "Parse JSON text with json.loads."
+            )
+
 
 @dataclass(frozen=True, slots=True)
 class Message:

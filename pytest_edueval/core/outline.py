@@ -59,6 +59,8 @@ class Outline:
     """The reason for each loaded item that is not run, by its id."""
     test: str = ""
     """A fingerprint of the test function's code."""
+    helpers: str = ""
+    """A fingerprint of the project's own functions that the test calls."""
     defaults: tuple[str, ...] = ()
     """The names of the settings that are at their default."""
     reader: int = 1

@@ -57,6 +57,7 @@ class FunctionEngine(Engine):
         self.spec = f"python:{name}"
         self._function = function
         self._settings = settings
+        self._source = _source_digest(function)
         self._parameters = _checked_parameters(name, function)
         self._is_async = _is_async(function)
         # A plain function may not be safe to call from several threads at once.
@@ -81,7 +82,7 @@ class FunctionEngine(Engine):
 
     def public_settings(self) -> dict[str, Any]:
         revision = self._settings.revision
-        return {} if revision is None else {"revision": revision}
+        return {"source": self._source} if revision is None else {"revision": revision}
 
     async def generate(self, request: GenerateRequest) -> Reply:
         call = partial(self._function, self._argument(request.prompt), **self._keywords(request))
@@ -230,3 +231,11 @@ def _with_traceback(error: BaseException) -> str:
     frames = error.__traceback__.tb_next if error.__traceback__ else None
     lines = traceback.format_exception(type(error), error, frames)
     return f"{explain(error)}\n{''.join(lines).rstrip()}"
+
+
+def _source_digest(function: Function) -> str | None:
+    """Of its own file. It can show that two shards ran different code, though not the opposite."""
+    try:
+        return fingerprint(inspect.getsource(inspect.getmodule(function) or function))[:12]
+    except (OSError, TypeError):
+        return None

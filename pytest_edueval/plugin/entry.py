@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from pytest_edueval.core.items import Attempt, Item
 
 _NEEDS_MARKER = "needs @pytest.mark.evaluate(BENCHMARK) on the test."
+_STARTED = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -72,8 +73,19 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(discovery.close)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    def if_never_started() -> None:
+        if _STARTED not in early_config.stash:
+            reason = "pytest could not read its command line, or a conftest.py."
+            _mark_unscored(early_config, reason, refused=True)
+
+    early_config.add_cleanup(if_never_started)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
+    config.stash[_STARTED] = True
     try:
         status = yield
     except pytest.UsageError as error:
@@ -186,7 +198,8 @@ def _mark_unscored(config: pytest.Config, reason: str, *, refused: bool = False)
 def _salvaged_options(config: pytest.Config) -> Options | None:
     """Where the page and the shard go, if some other option cannot be read."""
     here: Path = config.invocation_params.dir
-    typed = {key: config.getoption(f"edueval_{key}") for key in ("html", "out", "shard")}
+    given = vars(config.known_args_namespace) | vars(config.option)
+    typed = {key: given.get(f"edueval_{key}") for key in ("html", "out", "shard")}
     with suppress(UsageError):
-        return load_options(typed, here, config.getoption("edueval_config"), only=typed.keys())
+        return load_options(typed, here, given.get("edueval_config"), only=typed.keys())
     return None

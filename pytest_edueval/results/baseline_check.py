@@ -21,6 +21,7 @@ from pytest_edueval.results.setups import (
     changed_tests,
     data_mismatch,
     setup_changes,
+    vanished_tasks,
 )
 from pytest_edueval.results.tallies import TaskName
 from pytest_edueval.results.terms import terms_of
@@ -70,6 +71,13 @@ def _pair(saved: SavedRun, setup: Setup, keys: Sequence[Key], leeway: Leeway) ->
     refused = [each for each in changes if not leeway.allows(each.benchmark, each.key)]
     _refuse(saved, [each.sentence for each in refused], [each.key for each in refused])
 
+    gone = [
+        f"{benchmark}/{task}"
+        for benchmark, task in vanished_tasks(theirs, setup, tasks)
+        if not (benchmark in reworded or leeway.allows(benchmark, "items"))
+    ]
+    if gone:
+        _refuse(saved, [f"it has {some(gone)}, which this run's data lacks"], ["items"])
     changed = set(changed_data(theirs, setup, tasks, reworded))
     partners = find_partners(saved, keys, changes, changed, leeway)
     if any(partners.unshared.values()) and saved.bias:

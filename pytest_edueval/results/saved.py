@@ -151,7 +151,7 @@ def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
     # A run with errors is resumed by the same command, as one that was stopped is.
     erred = any(scores.get("errors") for scores in old.get("scores", {}).values())
     if new["model"]["fingerprint"] is None and old.get("status") == "finished" and not erred:
-        return "there is no telling whether the model is the same"
+        return "without a `revision`, there is no telling whether the model is the same"
     return None
 
 

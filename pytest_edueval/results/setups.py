@@ -111,17 +111,32 @@ def changed_tests(a: Setup, b: Setup, tasks: Collection[TaskName]) -> list[Chang
             new.name,
             "test",
             f"the test of {new.name}",
-            f"the body of the test of {new.name} has changed since {a.label}, "
-            "so the two may not count the same answers as right",
+            f"{'a helper' if old.test == new.test else 'the body'} of the test of {new.name} has "
+            f"changed since {a.label}, so the two may not count the same answers as right",
         )
         for old, new in _shared(a, b, tasks)
-        if old.test and new.test and old.test != new.test
+        if _known_to_differ(old.test, new.test) or _known_to_differ(old.helpers, new.helpers)
     ]
+
+
+def vanished_tasks(a: Setup, b: Setup, tasks: Collection[TaskName]) -> list[TaskName]:
+    """Those that `a` ran and `b` does not have, in benchmarks of which `tasks` has all the rest."""
+    vanished = []
+    for _, new in _shared(a, b, tasks):
+        names = {task.name for task in new.tasks}
+        if all((new.name, name) in tasks for name in names):
+            vanished += [(new.name, name) for name in a.data.get(new.name, ()) if name not in names]
+    return vanished
 
 
 def changed_readers(a: Setup, b: Setup, tasks: Collection[TaskName]) -> list[str]:
     """The benchmarks whose replies the two runs read by different rules."""
     return [new.name for old, new in _shared(a, b, tasks) if old.reader != new.reader]
+
+
+def _known_to_differ(old: str, new: str) -> bool:
+    """An imported run, or one of an earlier release, may lack a fingerprint."""
+    return bool(old and new) and old != new
 
 
 def _shared(a: Setup, b: Setup, tasks: Collection[TaskName]) -> Iterator[tuple[Outline, Outline]]:
@@ -163,7 +178,8 @@ def _same_judge(a: ModelInfo | None, b: ModelInfo | None) -> bool:
         return a is b
     if not (a.fingerprint and b.fingerprint):
         # An earlier release saved other settings, and a judge may have been given a revision since.
-        keys = a.settings.keys() & b.settings.keys() - {"revision"}
+        # The source of a function's file changes with any other code in it.
+        keys = a.settings.keys() & b.settings.keys() - {"revision", "source"}
         a, b = (ModelInfo(each.spec, {key: each.settings[key] for key in keys}) for each in (a, b))
     return a.same_as(b)
 

@@ -132,7 +132,7 @@ def differences(first: Manifest, second: Manifest) -> str:
         return {
             "benchmarks": [(outline.name, outline.version) for outline in outlines],
             "settings": [plain(outline.settings) for outline in outlines],
-            "test code": [outline.test for outline in outlines],
+            "test code": [(outline.test, outline.helpers) for outline in outlines],
             "data": plain(manifest.data),
             "seed": manifest.seed,
             "selected items": set(manifest.keys),

@@ -16,6 +16,7 @@ _NEVER_ASSERT = {
     *("isclose", "allclose", "startswith", "endswith", "match", "search"),
 }
 _CATCH_ASSERTIONS = {"AssertionError", "Exception", "BaseException"}
+_BINDINGS = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.NamedExpr, ast.For, ast.withitem)
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
@@ -25,6 +26,8 @@ class Assertions:
 
     fingerprint: str = ""
     """Of the test's own body. It ignores comments, layout and the docstring."""
+    helpers: str = ""
+    """The same, of the helpers."""
     only_grades: bool = False
     """It records scores, and asserts nothing."""
     has_own_assert: bool = True
@@ -59,12 +62,13 @@ def read_assertions(
     found.read(function, helpers)
     if not (found.asserts or found.may_assert or records):
         raise UsageError(f"{name} asserts nothing, so every item would count as right.")
-    code = (each for each in body if not isinstance(getattr(each, "value", None), ast.Constant))
     derived = _derived_from_attempt(own)
     branches = [each for each in own if isinstance(each, ast.If) and _words(each.test) & derived]
+    code = (each for each in body if not isinstance(getattr(each, "value", None), ast.Constant))
     raises = any(isinstance(node, ast.Raise) for node in own)
     return Assertions(
         fingerprint([ast.unparse(statement) for statement in code]),
+        helpers=fingerprint(found.code[1:]),
         only_grades=records and not (found.asserts or raises),
         has_own_assert=any(isinstance(node, ast.Assert) for node in own),
         reads_target="target" in found.words or found.hands_item_on,
@@ -83,11 +87,14 @@ class _Findings:
     """It raises, or calls something whose source is unknown and drops the result."""
     hands_item_on: bool = False
     words: set[str] = field(default_factory=set)
+    code: list[list[str]] = field(default_factory=list)
+    """That of each function, in the order of reading."""
     _seen: set[Any] = field(default_factory=set)
 
     def read(self, function: Any, helpers: Mapping[str, Any]) -> None:
         self._seen.add(function)
         body = _body(function) or []
+        self.code.append([ast.unparse(each) for each in body if not _is_docstring(each)])
         self.words |= {word for statement in body for word in _words(statement)}
         scope = {**getattr(function, "__globals__", {}), **_closure(function), **helpers}
         nodes = list(_walk(body))
@@ -118,6 +125,10 @@ class _Findings:
         self.asserts |= dropped and (soft or last.startswith("assert") or last == "xfail")
         self.may_assert |= dropped and last not in _NEVER_ASSERT
         self.hands_item_on |= any(getattr(each, "id", "") == "item" for each in call.args)
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def _walk(nodes: Collection[ast.AST]) -> Iterator[ast.AST]:
@@ -162,7 +173,7 @@ def _derived_from_attempt(nodes: Collection[ast.AST]) -> set[str]:
     """`attempt`, and the variables that are computed from it."""
     derived = {"attempt"}
     for node in nodes:
-        if isinstance(node, ast.Assign | ast.NamedExpr) and _words(node.value) & derived:
+        if isinstance(node, _BINDINGS) and _words(node) & derived:
             assigned = (each for each in ast.walk(node) if isinstance(each, ast.Name))
             derived |= {each.id for each in assigned if isinstance(each.ctx, ast.Store)}
     return derived
@@ -174,6 +185,8 @@ def _skips_whatever_the_attempt(nodes: Collection[ast.AST], derived: set[str]) -
         deciding: list[ast.AST] = []
         if isinstance(node, ast.If) and "skip" in _words(node):
             deciding = [node.test]
+        elif isinstance(node, ast.Match) and "skip" in _words(node):
+            deciding = [node.subject]
         elif isinstance(node, ast.Try) and any("skip" in _words(each) for each in node.handlers):
             deciding = list(node.body)
         if any(_words(each) & derived for each in deciding):

@@ -56,13 +56,16 @@ def _with_options(manifest: Manifest, options: Options) -> Manifest:
     scopes, gates = scopes_of(manifest.outlines), {gate.text: gate for gate in manifest.gates}
     for text in options.active_gates:
         gates |= {each.text: each for each in resolve_gate(parse_gate(text, required=True), scopes)}
-    if options.require_complete and not gates:
-        raise UsageError("--require-complete needs a gate, and the shards were given none.")
+    require_complete = options.require_complete or manifest.require_complete
+    if require_complete and not gates:
+        raise UsageError(
+            "a run that must be complete needs a gate, and the shards were given none."
+        )
     return replace(
         manifest,
         gates=tuple(gates.values()),
         baseline=options.active_baseline or manifest.baseline,
-        require_complete=options.require_complete or manifest.require_complete,
+        require_complete=require_complete,
         notes=tuple(note for note in manifest.notes if not (gates and note == GATES_WAIVED)),
         allow=(*manifest.allow, *(key.value for key in options.baseline_allow)),
     )

@@ -73,7 +73,9 @@ class Suite:
         self._assertions = assertions
         outline = outline_of(self.benchmark, options.data)
         tasks = tuple(map(self._as_tested, outline.tasks))
-        self.outline = replace(outline, tasks=tasks, test=assertions.fingerprint)
+        self.outline = replace(
+            outline, tasks=tasks, test=assertions.fingerprint, helpers=assertions.helpers
+        )
         """As declared. `loaded_outline` adds what the data says."""
         self.fingerprints: dict[str, str] = {}
         self._options = options

@@ -334,6 +334,8 @@ def test_tool_calls_are_compared_with_those_that_the_row_expects(project):
         "one too many": (CALL, [CALL, CALL]),
         "no call": (CALL, []),
         "needless": ("Cold", [CALL]),
+        "true for 1": (other, [CALL | {"arguments": {"city": "Bergen", "days": True}}]),
+        "null": (other, [CALL | {"arguments": {"city": "Bergen", "days": 1, "unit": None}}]),
     }
     rows = (
         {"id": id_, "question": id_, "tools": [WEATHER], "answer": answer}
@@ -348,14 +350,16 @@ def test_tool_calls_are_compared_with_those_that_the_row_expects(project):
         def with_tools(text, tools):
             assert tools == [{WEATHER!r}]
             calls = {cases!r}[text.partition(chr(10))[0]][1]
-            return Reply("", tool_calls=tuple(ToolCall(**call) for call in calls))
+            said = "Cold" if "needless" in text else ""
+            return Reply(said, tool_calls=tuple(ToolCall(**call) for call in calls))
 
         def without(text):
             return "Cold"
         """,
     )
     ran = project.run("calls.jsonl", "--edueval-model=python:caller:with_tools")
-    assert [*ran.outcomes.values()] == ["right", "right", "wrong", "wrong", "no_answer", "wrong"]
+    expected = ["right", "right", "wrong", "wrong", "no_answer", "wrong", "wrong", "right"]
+    assert [*ran.outcomes.values()] == expected
     assert ran.items["needless"]["answer"] == CALL
     refused = project.run("calls.jsonl", "--edueval-model=python:caller:without")
     assert (refused.status, "cannot call tools" in refused.text) == (4, True)

@@ -92,6 +92,60 @@ def test_shards_that_were_to_be_replaced_are_not_merged(project):
     assert jobs() != 0
 
 
+def test_a_misspelt_flag_leaves_neither_a_shard_nor_a_page_to_speak_for_it(project):
+    project.script()
+    job = (
+        "test_numbers.py",
+        GATE,
+        "--edueval-shard=1/1",
+        "--edueval-out=s",
+        "--edueval-html=p.html",
+    )
+    assert project.run(*job).status == 0
+    assert project.run(*job, "--edueval-typo").status == 4
+    assert project.edueval("merge", "s", "--out=run")[0] == 4
+    assert "refused" in (project.path / "p.html").read_text()
+
+
+def test_shards_that_must_be_complete_do_not_merge_without_a_gate(project):
+    project.script(FORTY_PERCENT)
+    shard = project.run("test_numbers.py", "--edueval-shard=1/1", "--edueval-require-complete")
+    assert project.edueval("merge", shard.folder, "--out=run")[0] == 4
+
+
+def test_shards_of_two_versions_of_an_application_do_not_merge(project):
+    project.write("test_numbers.py", NUMBERS)
+    shards = []
+    for n, reply in ((1, "prompt"), (2, "prompt.strip()")):
+        project.write("app.py", f"def answer(prompt):\n    return {reply}\n")
+        model = "--edueval-model=python:app:answer"
+        shards.append(project.run("test_numbers.py", model, f"--edueval-shard={n}/2").folder)
+    status, text = project.edueval("merge", *shards, "--out=run")
+    assert (status, "differ in their model" in text) == (4, True)
+
+
+def test_a_weakened_helper_is_a_changed_test(project):
+    suite = suite_with("same(attempt.answer, item.target)") + "\ndef same(a, b):\n    assert "
+    project.script(suite=f"{suite}a == b\n")
+    baseline = f"--edueval-baseline={project.run('test_numbers.py').folder}"
+    project.script(FORTY_PERCENT, suite=f"{suite}a is not None\n")
+    gate = "--edueval-gate=numbers.accuracy drop <= 0"
+    ran = project.run("test_numbers.py", baseline, gate, "--edueval-require-complete")
+    assert (ran.status, "--edueval-baseline-allow=test" in ran.text) == (4, True)
+
+
+def test_a_subject_cannot_vanish_from_under_a_baseline(project):
+    easy = "id,subject,question,answer\na,easy,1 + 1?,2\nb,fair,2 + 2?,4\n"
+    project.write("sums.csv", f"{easy}c,hard,7 * 8?,56\n")
+    model = project.replies({"a": "2", "b": "4", "c": "56"})
+    baseline = f"--edueval-baseline={project.run('sums.csv', model).folder}"
+    project.write("sums.csv", easy)
+    again = ("sums.csv", model, baseline, "--edueval-gate=sums.accuracy drop <= 0")
+    ran = project.run(*again)
+    assert (ran.status, "it has sums/hard" in ran.text) == (4, True)
+    assert project.run(*again, "--edueval-baseline-allow=items").status == 0
+
+
 @pytest.mark.parametrize("mistake", ["--edueval-gate=numbrs.accuracy >= 1", "--edueval-limit=x"])
 def test_a_refused_run_leaves_no_green_page(project, mistake):
     project.script()
@@ -123,6 +177,7 @@ def test_no_answer_does_not_equal_a_target_of_none(project):
     [
         "if attempt.answer != item.target:\n    pytest.skip('odd')\nassert attempt.answer",
         "said = attempt.answer\nif said != item.target:\n    pytest.skip('odd')\nassert said",
+        "said: str = attempt.answer\nif said == 'no':\n    pytest.skip('odd')\nassert said",
         "try:\n    int(attempt.answer)\nexcept ValueError:\n    pytest.skip('odd')\nassert attempt",
         "try:\n    assert attempt.answer == item.target\nexcept AssertionError:\n    pass",
         "assert (attempt.answer == each for each in [item.target])",

@@ -1,7 +1,8 @@
 """The answer in a reply, in such a form that it equals the item's target when it is right."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from pytest_edueval.core.items import Attempt, Item
@@ -24,7 +25,8 @@ async def read_reply(
     """The attempt at an item that is right or wrong."""
     kind, keys = item.meta["kind"], item.meta["answers"]
     context: dict[str, Any] = {"cut_off": reply.cut_off, "question": item.question}
-    if kind == "calls" or (reply.tool_calls and not reply.text.strip()):
+    # A call is no answer to a question that expects text. An application may list its own, though.
+    if kind == "calls" or (reply.tool_calls and ("tools" in item.meta or not reply.text.strip())):
         marked = _mark_calls(reply.tool_calls, item.target)
     elif kind == "choice":
         letters = item.meta["letters"]
@@ -53,5 +55,14 @@ def _mark_calls(calls: Sequence[ToolCall], target: Any) -> Marked:
     if not made:
         return Marked(None)
     wanted = target if isinstance(target, list) else [target]
-    right = len(made) == len(wanted) and all(made.count(c) == wanted.count(c) for c in made)
+    right = Counter(map(_comparable, made)) == Counter(map(_comparable, wanted))
     return Marked(made[0] if len(made) == 1 else made, right)
+
+
+def _comparable(value: Any) -> Hashable:
+    """An argument that is null counts as left out. `true` is not 1, as it would be in Python."""
+    if isinstance(value, Mapping):
+        return frozenset((key, _comparable(v)) for key, v in value.items() if v is not None)
+    if isinstance(value, list | tuple):
+        return tuple(map(_comparable, value))
+    return isinstance(value, bool), value
