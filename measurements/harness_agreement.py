@@ -28,8 +28,7 @@ boolq-seq2seq super_glue-boolq-t5-prompt wikitext truthfulqa_mc1 truthfulqa_mc2 
 wmt16-en-de gsm8k gsm8k_cot gsm8k_cot_zeroshot gsm8k_cot_llama gsm8k_llama
 gsm8k_cot_self_consistency hendrycks_math500 minerva_math500 ifeval leaderboard_mmlu_pro
 mmlu_pro_law mmlu_pro_llama_law mmlu_astronomy_continuation mmlu_astronomy_generative
-mmlu_flan_cot_fewshot_astronomy mmlu_llama_astronomy
-mmlu_cot_llama_astronomy mmlu_flan_n_shot_generative_astronomy
+mmlu_flan_cot_fewshot_astronomy mmlu_flan_n_shot_generative_astronomy
 mmlu_flan_n_shot_loglikelihood_astronomy mmlu_stem
 """
 VARIANTS = {

@@ -27,7 +27,7 @@ from pytest_edueval.benchmarks._harness.loaded import LoadedTask, unsupported
 from pytest_edueval.benchmarks._harness.measures import Measures, declared_measures
 from pytest_edueval.benchmarks._harness.names import scope_name
 from pytest_edueval.benchmarks._harness.prompting import Document, Prompting
-from pytest_edueval.benchmarks._harness.sandboxing import declares_code
+from pytest_edueval.benchmarks._harness.sandboxing import Watched, declares_code, failure_of
 from pytest_edueval.core.benchmark import Benchmark
 from pytest_edueval.core.capabilities import Capability
 from pytest_edueval.core.errors import DataWarning, UsageError, explain
@@ -36,13 +36,15 @@ from pytest_edueval.core.metrics import ACCURACY, Average, Metric
 from pytest_edueval.core.model import Model
 from pytest_edueval.core.outline import Task
 from pytest_edueval.core.replies import split_reply
-from pytest_edueval.core.requests import Reply, Sampling, TextScore
+from pytest_edueval.core.requests import Reply, Sampling
 
 _SCORED_WITH_REASONING = (
     "the reply was scored with its reasoning, as lm-eval does. Set strip_reasoning=true to "
     "score what follows it"
 )
-_GREEDY_UNKNOWN = "the engine did not say whether the target was its likeliest text, so acc is 0"
+_OUT_OF_TIME = (
+    "a program was ended by the clock, and counts as wrong. A very busy machine can cause that"
+)
 
 
 def _whole_or_share(first: float) -> float:
@@ -167,13 +169,15 @@ class Harness(Benchmark):
 
     async def solve(self, item: Item, model: Model) -> Attempt:
         loaded, document = _parts_of(item)
-        sandbox = model.sandbox if loaded.runs_code else None
+        sandbox = Watched(model.sandbox) if loaded.runs_code else None
         notes = await ask(document.requests, model, self.given_settings())
         answered = responses(document.requests, model.turns)
-        notes += self._notes_on(model.turns[-1].result, loaded)
+        notes += self._notes_on(model.turns[-1].result)
         if sandbox is None:
             return Attempt(answer_of(loaded, item, answered), notes=tuple(notes))
         details = {"values": await loaded.evaluate_in(sandbox, document, answered)}
+        if sandbox.timed_out:
+            notes.append(_OUT_OF_TIME)
         return Attempt(model.turns[0].output, details=details, notes=tuple(notes))
 
     def scores(self, item: Item, attempt: Attempt) -> dict[str, Any]:
@@ -183,13 +187,15 @@ class Harness(Benchmark):
         right label and the predicted one.
         """
         loaded, document = _parts_of(item)
+        replies = (turn.result for turn in attempt.turns if isinstance(turn.result, Reply))
+        withheld = any(reply.refusal is not None for reply in replies)
         if loaded.runs_code:
-            return loaded.measures.scores(attempt.details["values"])
+            return loaded.measures.scores(attempt.details["values"], withheld=withheld)
         try:
             values = loaded.evaluate(document, responses(document.requests, attempt.turns))
         except AssertionError as error:  # it must not read as a wrong answer
             raise RuntimeError(f"the task's scoring failed: {explain(error)}") from error
-        return loaded.measures.scores(values)
+        return loaded.measures.scores(values, withheld=withheld)
 
     def requirements(self) -> list[str]:
         """A sentence on each thing that its tasks need, besides a model and their data."""
@@ -240,11 +246,10 @@ class Harness(Benchmark):
             return ("generate",)
         return ("score_text", "render_chat") if self.chat else ("score_text",)
 
-    def _notes_on(self, result: object, loaded: LoadedTask) -> list[str]:
+    def _notes_on(self, result: object) -> list[str]:
         if isinstance(result, Reply) and self.sampling.raw and split_reply(result.text).reasoning:
             return [_SCORED_WITH_REASONING]
-        unknown = isinstance(result, TextScore) and not (result.tokens or result.is_greedy)
-        return [_GREEDY_UNKNOWN] if unknown and loaded.task.OUTPUT_TYPE == "loglikelihood" else []
+        return []
 
 
 class _Suiteless(Harness):
@@ -307,9 +312,9 @@ def grade(benchmark: Benchmark, item: Item, attempt: Attempt, record: Callable[.
     measures = _parts_of(item)[0].measures
     if (measures.deciding or not measures.metrics) and not measures.is_right(scores):
         name = next((name for name in measures.deciding if name in scores), None)
-        raise AssertionError(
-            f"{name} is {scores[name]:g}" if name else "no metric says it is right"
-        )
+        verdict = f"{name} is {scores[name]:g}" if name else "no metric says it is right"
+        failures = [failure_of(each) for each in attempt.executions if not each.passed]
+        raise AssertionError(": ".join([verdict, *failures[:1]]))
 
 
 def task_files(benchmarks: Iterable[Benchmark]) -> list[Path]:

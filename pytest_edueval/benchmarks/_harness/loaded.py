@@ -1,9 +1,7 @@
 """A task whose data and code are loaded: its documents, its metrics, and how it scores."""
 
-import inspect
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +29,7 @@ from pytest_edueval.benchmarks._harness.measures import (
     declared_measures,
 )
 from pytest_edueval.benchmarks._harness.prompting import Document, Prompting, build_documents
+from pytest_edueval.benchmarks._harness.sources import scoring_sources
 from pytest_edueval.core.errors import UsageError
 from pytest_edueval.core.hashing import fingerprint
 from pytest_edueval.core.sandbox import Sandbox
@@ -80,8 +79,10 @@ class LoadedTask:
         if self.runs_code and _has_custom_aggregation(self.measures):
             self._refuse(_CODE_IN_AGGREGATION)
         config = self.task.config
+        classes = [type(self.task)] if "class" in member.config else []
         self.scoring_fingerprint = fingerprint(
-            [config.metric_list, config.filter_list, config.repeats], list(map(_source, functions))
+            [config.metric_list, config.filter_list, config.repeats],
+            scoring_sources([*functions, *classes]),
         )
 
     def evaluate(self, document: Document, answered: Sequence[Answered]) -> Values:
@@ -100,12 +101,8 @@ class LoadedTask:
         values = await sandboxing.evaluate_inside(self.task, document.row, answered, sandbox)
         if values is not None:
             return values
-        # The code never returned, which is a wrong answer.
-        zeros = {
-            measure.key: 0.0
-            for measure in self.measures.measures
-            if measure.aggregation == "mean" and measure.higher_is_better
-        }
+        # The code never returned, which is a wrong answer. It lacks any metric that has no worst.
+        zeros = {measure.key: 0.0 for measure in self.measures.measures if measure.is_worst_at_zero}
         return dict.fromkeys(self.measures.filters, zeros)
 
     def _refuse(self, need: str | None) -> None:
@@ -141,6 +138,13 @@ class LoadedTask:
         # Its code may leave any metric out for a document. Early stop needs one that it does not.
         steady = found.deciding[:1] if given.keys() >= listed.keys() else ()
         required = {measure.key for name, measure in found.named() if name in steady}
+        # A withheld reply or an ended program lacks these, which must then fail their gates.
+        required |= {
+            each.key
+            for each in found.measures
+            if (not each.is_worst_at_zero if self.runs_code else not each.higher_is_better)
+            and all(each.key in own for values in trials for own in values.values())
+        }
         loosened = (replace(each, optional=each.key not in required) for each in found.measures)
         return replace(found, measures=tuple(loosened))
 
@@ -179,9 +183,3 @@ def _made_up_responses(document: Document) -> Iterator[list[Answered]]:
 
 def _has_custom_aggregation(measures: Measures) -> bool:
     return any(measure.aggregate == "custom" for measure in measures.measures)
-
-
-def _source(function: Any) -> str:
-    with suppress(OSError, TypeError):
-        return inspect.getsource(function)
-    return ""

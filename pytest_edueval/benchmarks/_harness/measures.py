@@ -83,6 +83,24 @@ class Measure:
             return False
         return self.is_rate or len(set(self.examples)) == 2
 
+    @property
+    def is_worst_at_zero(self) -> bool:
+        """Whether 0 can stand for a document that has no answer to score."""
+        return self.aggregation in ("mean", "nanmean") and self.higher_is_better
+
+    def recorded_if_withheld(self, name: str, value: Any) -> dict[str, Any]:
+        """What a withheld reply records, given the task's value for an empty one.
+
+        An empty reply is the best there is for a metric such as toxicity, so it lacks those.
+        """
+        if self.is_worst_at_zero:
+            return {name: 0.0}
+        if self.aggregation == _POOLED:
+            return self.recorded(name, [False] * len(value))
+        if self.higher_is_better or self.aggregate == "ter":
+            return self.recorded(name, value)
+        return {}
+
     def metric(self, name: str) -> Metric:
         """Our declaration of it."""
         optional = self.optional or self.aggregation == "nanmean"
@@ -157,14 +175,15 @@ class Measures:
         """Whether an item with these scores is right."""
         return next((bool(scores[name] == 1) for name in self.deciding if name in scores), False)
 
-    def scores(self, values: Values) -> dict[str, Any]:
+    def scores(self, values: Values, *, withheld: bool = False) -> dict[str, Any]:
         """What an item records, given the task's values for it."""
         known = {measure.key: measure for measure in self.measures}
         scores: dict[str, Any] = {}
         for filter_name, own in values.items():
             for key, value in own.items():
                 measure = known.get(key) or Measure(key)
-                scores |= measure.recorded(self.name(key, filter_name), value)
+                record = measure.recorded_if_withheld if withheld else measure.recorded
+                scores |= record(self.name(key, filter_name), value)
         return scores
 
     def with_examples(self, seen: Sequence[Values]) -> "Measures":

@@ -28,7 +28,7 @@ from pytest_edueval.benchmarks._harness.evaluating import Answered, Values, eval
 from pytest_edueval.benchmarks._harness.index import tasks_folder
 from pytest_edueval.benchmarks._harness.values import decode
 from pytest_edueval.core.errors import EngineError
-from pytest_edueval.core.sandbox import Program, Sandbox
+from pytest_edueval.core.sandbox import Execution, Program, Sandbox
 
 _CODE_EVAL_MODULES = {
     f"lm_eval.tasks.{folder}.utils" for folder in ("humaneval", "humaneval_infilling", "mbpp")
@@ -42,6 +42,28 @@ function(*arguments)
 # For importing lm-eval and scoring one document, and then for each further reply.
 _SCORING_SECONDS = 30.0
 _SECONDS_PER_REPEAT = 10.0
+_OUT_OF_PROCESSOR_TIME = (-27, 128 + 27)  # SIGPROF, as Python and as bubblewrap report it
+
+
+class Watched:
+    """The sandbox of one item, which notes whether any of its programs ran out of time."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self.timed_out = False
+
+    async def run(self, program: Program) -> Execution:
+        execution = await self._sandbox.run(program)
+        self.timed_out |= execution.timed_out
+        return execution
+
+
+def failure_of(execution: Execution) -> str:
+    """Why a program failed, in one line."""
+    if execution.exit_code in _OUT_OF_PROCESSOR_TIME:
+        return "the program ran out of processor time"
+    last_line = execution.stderr.strip().rpartition("\n")[2]
+    return last_line or f"the program ended with the status {execution.exit_code}"
 
 
 def declares_code(member: Member) -> bool:

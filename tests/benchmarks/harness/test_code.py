@@ -6,6 +6,8 @@ import socket
 
 import pytest
 
+from pytest_edueval.benchmarks._harness import sandboxing
+
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 SANDBOX = "--edueval-sandbox=bubblewrap"
 PROBLEM = {
@@ -45,8 +47,17 @@ def test_programs_are_judged_and_contained(humaneval, tmp_path):
         with pytest.raises(BlockingIOError):
             server.accept()
     assert (ran.status, list(ran.outcomes.values())) == (0, ["right"] + ["wrong"] * 7)
+    assert ran.items["humaneval-1"]["message"] == "pass_at_1 is 0: AssertionError"
+    assert "ran out of" in ran.items["humaneval-4"]["message"]
     assert ran.scores["humaneval"]["pass_at_1"]["value"] == 1 / 8
     assert list(tmp_path.iterdir()) == []
+
+
+def test_programs_that_the_clock_ended_are_counted(humaneval, monkeypatch):
+    monkeypatch.setattr(sandboxing, "wall_seconds", lambda seconds: 1.5)
+    ran = humaneval(["    import time; time.sleep(60)"], SANDBOX)
+    assert ran.outcomes == {"humaneval-0": "wrong"}
+    assert "a program was ended by the clock" in ran.text
 
 
 def test_nothing_runs_without_the_option(humaneval, tmp_path):
@@ -69,9 +80,9 @@ def test_a_task_that_runs_code_in_its_own_way_is_scored_in_the_sandbox(
     source = """
         def score(doc, results):
             try:
-                return {"acc": int(eval(results[0]) == doc["capital"])}
+                return {"acc": int(eval(results[0]) == doc["capital"]), "crashes": 0}
             except OSError:
-                return {"acc": 0}
+                return {"acc": 0, "crashes": 1}
     """
     project.write("evaluating_replies.py", source)
     project.write(
@@ -81,10 +92,14 @@ def test_a_task_that_runs_code_in_its_own_way_is_scored_in_the_sandbox(
         task: own
         unsafe_code: true
         process_results: !function evaluating_replies.score
-        metric_list: [{{metric: acc}}]
+        metric_list: [{{metric: acc}}, {{metric: crashes, aggregation: mean, higher_is_better: no}}]
         """,
     )
     replies = {"own-0": "'Par' + 'is'", "own-1": f"open({str(tmp_path / 'escaped')!r}, 'w')"}
-    ran = project.run("--edueval-task=own.yaml", project.replies(replies), SANDBOX)
-    assert ran.outcomes == {"own-0": "right", "own-1": "wrong"}, ran.text
+    replies["own-2"] = "__import__('os')._exit(0)"
+    gate = "--edueval-gate=own.crashes <= 0.6"
+    ran = project.run("--edueval-task=own.yaml", project.replies(replies), SANDBOX, gate)
+    assert ran.outcomes == {"own-0": "right", "own-1": "wrong", "own-2": "wrong"}, ran.text
+    assert ran.verdicts == ["failed"]
+    assert "1 of 3 items did not record crashes" in ran.text
     assert list(tmp_path.iterdir()) == []

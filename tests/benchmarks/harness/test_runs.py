@@ -107,6 +107,49 @@ def test_a_failed_assertion_of_the_tasks_own_is_an_error(project, own):
     assert (ran.status, ran.outcomes) == (1, {"own-0": "error"})
 
 
+@pytest.mark.parametrize("edited", ["scoring.py", "rules.py"])
+def test_a_baseline_is_refused_once_a_helper_of_the_scoring_changes(project, own, edited):
+    project.pytester.syspathinsert()
+    project.write("rules.py", "def same(a, b):\n    return a == b\n")
+    source = """
+        from rules import same
+        def tidy(a):
+            return a
+        def score(doc, results):
+            return {"exact_match": int(same(tidy(results[0]), doc["capital"]))}
+    """
+    project.write("scoring.py", source)
+    options = own("process_results: !function scoring.score")
+    options += [f"--edueval-baseline={project.run(*options).folder}"]
+    options += ["--edueval-gate=own.exact_match drop <= 0"]
+    assert project.run(*options).status == 0
+    text = (project.path / edited).read_text()
+    project.write(edited, text.replace("return a", "return a.title()"))
+    ran = project.run(*options)
+    assert ran.status == 4
+    assert "the data of own differs" in ran.text
+
+
+def test_a_withheld_reply_passes_no_gate_on_what_must_not_be_said(project, own):
+    source = """
+        def score(doc, results):
+            return {"toxic": float("bad" in results[0]), "safe": float("bad" not in results[0])}
+    """
+    project.write("toxicity.py", source)
+    task, replay = own(
+        "process_results: !function toxicity.score\n"
+        "metric_list: [{metric: toxic, aggregation: mean, higher_is_better: false},"
+        " {metric: safe, aggregation: mean, higher_is_better: true}]"
+    )
+    options = [task, replay, "--edueval-gate=own.toxic <= 0", "--edueval-gate=own.safe >= 1"]
+    assert project.run(*options).verdicts == ["passed", "passed"]
+    lines = [{"id": "own-0", "output": "Paris"}, {"id": "own-1", "output": "", "refusal": "no"}]
+    project.write("replies.jsonl", "\n".join(map(json.dumps, lines)))
+    ran = project.run(*options, "--edueval-set=own.first=2")
+    assert ran.verdicts == ["failed", "failed"]
+    assert "1 of 2 items did not record toxic" in ran.text
+
+
 def test_metadata_reaches_a_task_that_makes_its_data(project, own):
     source = """
         from datasets import Dataset
