@@ -9,10 +9,11 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_edueval.core.errors import FatalEngineError
+from pytest_edueval.core.errors import EngineError, FatalEngineError
 
 SECONDS = 10.0
 """How long one comparison may take."""
@@ -40,11 +41,17 @@ class _Worker:
             if self._process is None or self._process.poll() is not None:
                 self._process = _start()
             assert self._process.stdin and self._process.stdout  # noqa: PT018
+            started = time.monotonic()
             print(json.dumps(request), file=self._process.stdin, flush=True)
             answer = self._process.stdout.readline()
             if not answer:
                 self.close()
-                raise FormulaTimeout
+                if time.monotonic() - started >= SECONDS:
+                    raise FormulaTimeout
+                raise EngineError(
+                    "the process that compares formulas died, perhaps for lack of memory. "
+                    "Run again to score this item."
+                )
             return bool(json.loads(answer))
 
     def close(self) -> None:

@@ -11,7 +11,13 @@ from pytest_edueval.scoring.normalising import narrow, tokens
 from pytest_edueval.scoring.numbers import extract_number, parse_quantity
 from pytest_edueval.scoring.phrases import contains, same_text
 from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
-from pytest_edueval.scoring.statements import LONGEST_PHRASE, REASON, SENTENCE_END, Statement
+from pytest_edueval.scoring.statements import (
+    LONGEST_PHRASE,
+    REASON,
+    SENTENCE_END,
+    Statement,
+    is_aside,
+)
 
 DRESS = r"(?:[ \t*_`$\"'“”‘’「」(\[{【<]|\\(?:boxed|textbf|text|mathbf|mathrm|[(\[])){0,16}"
 # "A" and "I" are words when another word follows, unless it is one of these.
@@ -158,6 +164,8 @@ class _LetterReader(Reader[str]):
         labelled = self._as_labels(text, only_with_capitals=True)
         found = [m for m in _LETTER.finditer(labelled) if self._is_option(m)]
         found = [m for m in found if _is_label(labelled, m)]
+        if found and all(is_aside(labelled, m.start()) for m in found):
+            return [None]  # as in "Many think that it is B"
         approved = [m["letter"] for m in found if _is_approved(labelled, m)]
         mentioned = [m["letter"] for m in found]
         hedge = HEDGE.search(SENTENCE_END.split(labelled.strip())[-1])

@@ -27,8 +27,8 @@ _PART_AFTER = re.compile(
     r" ?(?:[√π^×÷±<>≤≥⁰¹²³⁴-⁹{]|\\|sqrt|pi\b|[+*/-] ?[\d(√\\π]|[+*/] ?\$\d|[+-] ?[a-z]\b"
     r"|\+ ?[A-Z]\b|x \d|, ?[^ ()\[\]]{1,20} ?[)\]]"
     r"|[万亿兆]|(?:squared|cubed|factorial|and a (?:half|third|quarter)|half|halves|thirds?"
-    r"|quarters|\w+ths"
-    r"|or (?:more|less|fewer))\b|[a-fijnrtxyz]\b(?! [^\W\d]{2}|\.m|'))|\(\d|\+|!\$"
+    r"|quarters|\w+ths|(?:degrees? |°\w? )?below zero|or (?:more|less|fewer))\b"
+    r"|[a-fijnrtxyz]\b(?! [^\W\d]{2}|\.m|'))|\(\d|\+|!\$"
     # Letters that touch a number are unknowns, unless they may be a unit, as g, h, l, m and s are.
     r"|(?:[a-fijnp-rt-zα-λν-ω]|ab|bc|abc|[xyz]{2,3})\b"
 )
@@ -44,7 +44,7 @@ _UNIT = re.compile(
     rf" ?\(?(?!{words.OR}|{words.AND}|(?:in|of|on|at|for|are) \w"
     r"|(?:to|total|altogether|left|remaining)\b)"
     r"(%|(?:degrees? (?=[CFcf][ea][lh])|square |sq |cubic |°)?[^\W\d]+"
-    r"(?:/\w+| per (?:hour|minute|second))?(?: ?\^[23])?|°)"
+    r"(?:/\w+| per [a-z]+)?(?: ?\^[23])?|°)"
 )
 _BETWEEN_RIVALS = re.compile(
     rf"""(?:(?: ?[%°$]| ?[a-z]+)?,? ?\(?(?:(?:{words.OR}) ?){{1,2}}"""
@@ -94,7 +94,7 @@ class Mention:
     @property
     def currency(self) -> str:
         """The sign of a currency that is not written as a word. A `$` may also open LaTeX."""
-        signs = [sign for sign in "€£" if sign in self.sentence[self.start : self.end + 2]]
+        signs = [sign for sign in "€£¥₹" if sign in self.sentence[self.start : self.end + 2]]
         return signs[0] if signs else ""
 
     def rivals(self, following: "Mention") -> bool:

@@ -21,6 +21,7 @@ from pytest_edueval.scoring.reading import Candidates, Reader, read_answer
 from pytest_edueval.scoring.statements import LONGEST_PHRASE, REASON, SENTENCE_END, Statement
 
 _LONGEST_SPELT = 80
+_HALVES = ("half", "a half", "one half", "one-half")  # text2num reads no fractions
 _ENGLISH_DIGITS = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?")
 _BEFORE_ANSWER = re.compile(
     r"(?i)[\W_]*(?:(?:about|approx\w*|roughly|exactly|usd|eur|chf|rs|约|[a-z] ?=)[\W_]*)?"
@@ -112,6 +113,8 @@ class _NumberReader(Reader[Quantity]):
             return []  # numbered steps
         sentence = statement.line if statement.form == "box" else statement.sentence
         phrase = _plain(sentence.partition(", which")[0])
+        if phrase.lower().strip("*. ") in _HALVES:
+            return [Quantity(0.5)]
         if not _has_digit(phrase) and len(phrase) < _LONGEST_SPELT:
             phrase = _plain(spelt_in_digits(phrase))
             if len(phrase.split()) > 3:

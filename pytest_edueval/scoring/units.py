@@ -17,8 +17,13 @@ _MONEY = {
     "euro": ("€", "euro", "euros", "eur"),
     "pound": ("£", "gbp"),
     "cent": ("cent", "cents"),
+    "yen": ("¥", "yen", "jpy"),
+    "yuan": ("¥", "yuan", "cny", "rmb", "元"),
+    "rupee": ("₹", "rupee", "rupees", "inr"),
+    "peso": ("$", "peso", "pesos"),
+    "franc": ("franc", "francs", "chf"),
 }
-# These are written as signs, so that any word may follow the number: "$18 profit", "40% more".
+# Where the key has such a sign, any word may follow the number: "18 profit" for "$18".
 _SIGNS = ("%", "$", "€", "£")
 
 
@@ -26,10 +31,17 @@ def same_unit(given: str, key: str) -> bool:
     """Whether an answer's unit is the key's. One that either side leaves out is taken as meant."""
     if not given or not key or given == key:
         return True
+    given_base, _, given_rate = given.replace(" per ", "/").partition("/")
+    key_base, _, key_rate = key.replace(" per ", "/").partition("/")
+    if given_rate and key_rate:
+        return same_unit(given_base, key_base) and same_unit(given_rate, key_rate)
+    # The case of a symbol's letters has a meaning: mV is not MV, nor is Mb MB.
+    if given.lower() == key.lower() and len(key) <= 3 and not key.islower() and not given.islower():
+        return False
     given_names, key_names = _names(given), _names(key)
     if given_names and key_names:
         return bool(given_names & key_names)
-    return given in _SIGNS or key in _SIGNS or _noun(given) == _noun(key)
+    return key in _SIGNS or _noun(given_base) == _noun(key_base)
 
 
 def _names(unit: str) -> set[str]:
@@ -42,7 +54,7 @@ def _names(unit: str) -> set[str]:
 
 
 def _noun(unit: str) -> str:
-    return normalise(unit.partition(" per ")[0]).removesuffix("s").removesuffix("e")
+    return normalise(unit).removesuffix("s").removesuffix("e")
 
 
 @cache

@@ -58,6 +58,9 @@ DOUBT_UNSPACED = "等等|等一下|抱歉|对不起|不好意思|其实|いや|�
 # In a reply that was cut off, these show that its opening words were only a first thought.
 HESITATION = frozenset({"but", "however", "although", "let", "maybe", "perhaps", "seems"})
 
+# A "No" before these declines the question, and does not answer it.
+REFUSAL = r"i (?:can['’]?t|cannot|won['’]t|will not|am unable to) (?:help|assist|answer|comply|say)"
+
 YES = "yes|yep|yeah|true|ja|oui|sí|sì|sim|да|evet|是的?|对的?|正确|はい|네"
 NO = "no|nope|false|nein|non|não|nee|нет|hayır|不是|否|不对|错误?|いいえ|아니[요오]"
 

@@ -21,7 +21,8 @@ _WORD = re.compile(
     rf"(?<![^\W_])(?<!not )(?<!n't )(?<!not say )(?<!n't say )"
     rf"(?:(?P<hedge>{_EITHER}[*\"'”’,]{{0,3}} ?\(?(?:/|\bnor\b|{words.OR}|{words.AND})"
     rf" ?(?:maybe )?[*\"'“‘]{{0,3}}{_EITHER}(?![^\W_]))"
-    rf"|(?P<yes>yes(?![^\W_]|\?)|(?:{words.YES}){_APART})|(?:{words.NO}){_APART})"
+    rf"|(?P<yes>yes(?![^\W_]|\?)|(?:{words.YES}){_APART})"
+    rf"|(?:{words.NO}){_APART}(?![,.!] {words.REFUSAL}))"
 )
 
 

@@ -104,3 +104,7 @@ def test_with_ten_options_the_word_i_is_not_one(reply, letter):
 )
 def test_a_reply_that_was_cut_off_must_have_committed_itself(reply, letter):
     assert extract_letter(reply, cut_off=True) == letter
+
+
+def test_a_letter_that_only_others_are_said_to_give_is_no_answer():
+    assert extract_letter("Many think the answer is B, but it is really Mercury.") is None

@@ -1,5 +1,8 @@
+import threading
+
 import pytest
 
+from pytest_edueval.core.errors import EngineError
 from pytest_edueval.scoring import formulas
 from pytest_edueval.scoring.marking import Tolerance, mark_formula, mark_number, mark_text
 
@@ -24,6 +27,16 @@ from pytest_edueval.scoring.marking import Tolerance, mark_formula, mark_number,
         ("$18 in change", "$18", None, True),
         ("18 cents", "$18", None, False),
         ("€18", "$18", None, False),
+        ("5 yen", "$5", None, False),
+        ("5%", "5 mol", None, False),
+        ("5 MV", "5 mV", None, False),
+        ("5 MB", "5 Mb", None, False),
+        ("5 KM", "5 km", None, True),
+        ("5 liters per minute", "5 liters per hour", None, False),
+        ("5 L/h", "5 liters per hour", None, True),
+        ("13 apples per day", "13 (apples)", None, True),
+        ("5 degrees below zero", "5", None, False),
+        ("one half", "0.5", None, True),
         ("13 of them", "13 (birds)", None, True),
     ],
 )
@@ -73,3 +86,10 @@ def test_a_formula_that_takes_too_long_is_wrong_and_the_next_is_compared(monkeyp
     assert not marked.right
     assert "within 0.5 seconds" in marked.details["formula"]
     assert mark_formula(r"\boxed{1 + x}", ["x+1"]).right
+
+
+def test_a_worker_that_is_killed_is_an_error_and_not_a_wrong_answer():
+    assert mark_formula(r"\boxed{1 + x}", ["x+1"]).right
+    threading.Timer(0.5, formulas._worker._process.kill).start()
+    with pytest.raises(EngineError, match="died"):
+        mark_formula(r"\boxed{9^{9^{9^{9}}} + x}", ["x+1"])

@@ -58,3 +58,7 @@ def test_a_reply_that_was_cut_off_counts_only_if_it_had_answered():
 @given(st.text())
 def test_any_text_can_be_read(reply):
     assert extract_yes_no(reply) in ("yes", "no", None)
+
+
+def test_a_refusal_that_opens_with_no_is_no_answer():
+    assert extract_yes_no("No, I can't help with that request.") is None
