@@ -1,8 +1,9 @@
 """Scoring the model in training, through transformers' `Trainer`. Importing this imports that."""
 
 import inspect
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import pytest
 import torch.distributed
@@ -11,7 +12,9 @@ from transformers import Trainer, TrainerCallback
 from pytest_edueval.core.errors import UsageError
 from pytest_edueval.engines import hf
 from pytest_edueval.plugin.in_process import RunResult, run, undisturbed
+from pytest_edueval.results.loading import load_run
 
+T = TypeVar("T")
 _OUT = "--edueval-out"
 
 
@@ -41,6 +44,12 @@ class EduevalCallback(TrainerCallback):  # type: ignore[misc]
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **trainer: Any) -> None:
         scores = _from_main_process(self._score(state, trainer))
+        key = (args.metric_for_best_model or "").removeprefix("eval_")
+        if key in scores:
+            higher = _from_main_process(self._higher_is_better(key, state))
+            if higher != args.greater_is_better:
+                warnings.warn(f"greater_is_better is set to {higher}, as {key} needs", stacklevel=2)
+                args.greater_is_better = higher
         # Each process's Trainer looks for `metric_for_best_model` here, with this prefix.
         trainer["metrics"].update({f"eval_{name}": value for name, value in scores.items()})
 
@@ -68,6 +77,15 @@ class EduevalCallback(TrainerCallback):  # type: ignore[misc]
             _calling_trainer().log(self.results[step].flat())
         return self.results[step].flat()
 
+    def _higher_is_better(self, key: str, state: Any) -> bool:
+        """The Trainer takes that for granted of any metric that is not called a loss."""
+        result = self.results.get(state.global_step)
+        if result is None or result.folder is None:
+            return True
+        scope, _, name = key.rpartition("/")
+        metric = load_run(result.folder).scopes[scope].metrics.get(name)
+        return metric is None or metric.better == "higher"
+
     def _tokenizer_of(self, trainer: dict[str, Any]) -> Any:
         given = trainer.get("processing_class") if self._tokenizer is None else self._tokenizer
         if given is None:
@@ -86,8 +104,8 @@ def _with_own_folder(arguments: Sequence[str], step: int) -> list[str]:
     ]
 
 
-def _from_main_process(scores: dict[str, float]) -> dict[str, float]:
-    shared = [scores]
+def _from_main_process(value: T) -> T:
+    shared = [value]
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         torch.distributed.broadcast_object_list(shared, src=0)
     return shared[0]

@@ -17,7 +17,9 @@ def printable(text: str) -> str:
 
 
 def value_text(value: float, metric: Metric | None) -> str:
-    return f"{value:.1%}" if metric and metric.is_rate else f"{value:.4g}"
+    if metric and metric.is_rate:
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
 def interval_text(estimate: Estimate, metric: Metric | None) -> str:

@@ -33,20 +33,23 @@ class Comparison:
     setup: tuple[str, ...]
     """A sentence, without its full stop, for each way in which the runs are not alike."""
     pairs: Pairs = field(default_factory=dict, repr=False)
-    level: float = LEVEL
+    stopped: frozenset[str] = frozenset()
+    """The benchmarks of which an early stop left items out."""
 
     def ratio(self, scope: str, metric: str) -> Ratio | None:
         """The metric in `b` over that in `a`, where it has a difference and is above 0 in `a`."""
         if metric not in self.differences.get(scope, {}):
             return None
-        return ratio(self.scopes, self.scopes[scope], metric, self.pairs, self.level)
+        level = _level(self.scopes[scope], self.stopped)
+        return ratio(self.scopes, self.scopes[scope], metric, self.pairs, level)
 
     def drift(self, scope: str) -> dict[str, Estimate]:
         """`flips` and `kl` of `b` from `a`, as far as the scope's items have them."""
         if scope not in self.differences:
             return {}
         own = self.scopes[scope]
-        found = {n: drift_in(own, n, self._drift[n], self.level) for n in drift_metrics(own)}
+        level = _level(own, self.stopped)
+        found = {n: drift_in(own, n, self._drift[n], level) for n in drift_metrics(own)}
         return {name: estimate for name, estimate in found.items() if estimate}
 
     @cached_property
@@ -60,13 +63,13 @@ def compare_runs(a: SavedRun, b: SavedRun) -> Comparison:
     same_id = [key for key in scored[1] if key in scored[0]]
     shared = [key for key in same_id if same_question(a, b, key)]
     pairs = pair_tallies(*(tally_tasks(run.scopes, shared, run.records) for run in (a, b)))
-    level = LEVEL_AFTER_A_STOP if a.stopped_early or b.stopped_early else LEVEL
+    stopped = _stopped_in(a) | _stopped_in(b)
     biased = a.drawn_by_margins | b.drawn_by_margins
     differences = {
         name: found
         for name, scope in b.scopes.items()
         if not any(benchmark in biased for benchmark, _ in scope.tasks)
-        if (found := _differences(b.scopes, scope, pairs, level))
+        if (found := _differences(b.scopes, scope, pairs, _level(scope, stopped)))
     }
 
     def only_right_in(first: SavedRun, second: SavedRun) -> tuple[Key, ...]:
@@ -82,8 +85,20 @@ def compare_runs(a: SavedRun, b: SavedRun) -> Comparison:
         only_right_in(b, a),
         tuple(_unlike(a, b, same_id, set(shared))),
         pairs,
-        level,
+        stopped,
     )
+
+
+def _stopped_in(run: SavedRun) -> frozenset[str]:
+    if not run.stopped_early:
+        return frozenset()
+    whole = {name for name, own in run.scores.items() if own.n + own.skipped == own.total}
+    return frozenset(outline.name for outline in run.outlines) - whole
+
+
+def _level(scope: Scope, stopped: frozenset[str]) -> float:
+    """The moment of a stop depends on the answers, for which a wider interval allows."""
+    return LEVEL_AFTER_A_STOP if any(name in stopped for name, _ in scope.tasks) else LEVEL
 
 
 def _scored(run: SavedRun) -> dict[Key, None]:

@@ -30,12 +30,15 @@ class SweepArguments:
     """Only the keys that a sweep takes over are set."""
     gpu_groups: tuple[tuple[str, ...], ...]
     """One checkpoint at a time runs on each. An empty group is whatever the machine has."""
+    junit: Path | None = None
+    """Each checkpoint writes its JUnit XML beside this path."""
 
 
 def read_arguments(arguments: Sequence[str], here: Path) -> SweepArguments:
     """Raises `UsageError` for an option that cannot mean the same for every checkpoint."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--edueval-config", dest="config")
+    parser.add_argument("--junitxml", "--junit-xml", dest="junit", type=Path)
     for key in (*_REFUSED, *_TAKEN_OVER):
         action = "store_true" if OPTIONS[key].kind == "switch" else "store"
         parser.add_argument(f"--edueval-{OPTIONS[key].flag}", dest=key, action=action, default=None)
@@ -56,4 +59,4 @@ def read_arguments(arguments: Sequence[str], here: Path) -> SweepArguments:
         passed_on.append(f"--edueval-config={known.config}")
     if options.gpus_per_worker:
         passed_on.append(f"--edueval-gpus-per-worker={options.gpus_per_worker}")
-    return SweepArguments(tuple(passed_on), options, tuple(groups) or ((),))
+    return SweepArguments(tuple(passed_on), options, tuple(groups) or ((),), known.junit)

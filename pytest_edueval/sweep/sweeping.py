@@ -46,9 +46,8 @@ def run_sweep(
                 if waiting and place not in jobs:
                     checkpoint = waiting.popleft()
                     own = folder / _folder_name(checkpoint)
-                    # Otherwise every checkpoint would write over a configured page.
-                    page = [f"--edueval-html={own}/report.html"] if arguments.options.html else []
-                    jobs[place] = Job(checkpoint, own, [*page, *common], groups[place])
+                    reports = _own_reports(arguments, own)
+                    jobs[place] = Job(checkpoint, own, [*reports, *common], groups[place])
             time.sleep(_POLL_SECONDS)
             for place, job in list(jobs.items()):
                 result = job.result()
@@ -61,6 +60,16 @@ def run_sweep(
             job.close()
     if own_cache and all_scored:
         shutil.rmtree(own_cache, ignore_errors=True)
+
+
+def _own_reports(arguments: SweepArguments, folder: Path) -> list[str]:
+    """The options that keep each checkpoint from writing over the last one's reports."""
+    options, junit = [], arguments.junit
+    if arguments.options.html:
+        options.append(f"--edueval-html={folder}/report.html")
+    if junit:
+        options.append(f"--junitxml={junit.with_stem(f'{junit.stem}-{folder.name}')}")
+    return options
 
 
 def _own_cache(arguments: SweepArguments) -> Path | None:

@@ -6,6 +6,7 @@ from pytest_edueval.benchmarks import crux, edueval, gsm, mmlu
 from pytest_edueval.core.metrics import Metric
 from pytest_edueval.core.outline import Outline, Task
 from tests.report.runs import edueval_command, edueval_marks, rate, row_of, save_run
+from tests.support.project import NUMBERS
 
 TASKS = [f"{d}-{n + 1}" for d, size in enumerate((3, 5, 5, 4, 3, 4), 1) for n in range(size)]
 # GPT-4o's zero-shot row in the EduEval paper (arXiv:2512.00290), whose average is 71.0.
@@ -157,3 +158,14 @@ def test_a_bad_published_file_is_refused_with_its_line(board, two_of_zeroeval, t
     rows, error = board(two_of_zeroeval, published=text)
     assert not rows
     assert message in error
+
+
+def test_a_run_that_lacks_items_has_no_rank(project):
+    project.write("test_numbers.py", NUMBERS)
+    runs = {"few": {"0": "0", "1": "1"}, "whole": {str(n): str(n or "no") for n in range(10)}}
+    for name, replies in runs.items():
+        named = (f"--edueval-name={name}", f"--edueval-out={name}")
+        project.run("test_numbers.py", project.replies(replies, f"{name}.jsonl"), *named)
+    _, out = project.edueval("leaderboard", *runs)
+    assert [row_of(out, name)[0] for name in runs] == ["-", "1"]
+    assert "it lacks 8 of the items" in " ".join(out.split())

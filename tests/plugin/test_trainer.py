@@ -83,6 +83,16 @@ def test_a_score_can_choose_the_best_checkpoint(project):
     assert trainer.state.best_metric == max(scores)
 
 
+def test_the_best_checkpoint_has_the_lowest_perplexity(project):
+    callback = trainer_callback(
+        f"--edueval-text={project.write('text.txt', 'High water at noon.')}"
+    )
+    with pytest.warns(UserWarning, match="greater_is_better is set to False"):
+        trainer = train([callback], metric_for_best_model="text/perplexity", save_strategy="best")
+    scores = [result.flat()["text/perplexity"] for result in callback.results.values()]
+    assert trainer.state.best_metric == min(scores) < max(scores)
+
+
 def test_mistakes_are_found_before_the_first_step(project):
     with pytest.raises(UsageError, match="exits with 4"):
         train([trainer_callback(*ARGUMENTS, "--edueval-gate=mmul.accuracy >= 0.1")])

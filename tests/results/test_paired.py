@@ -155,3 +155,13 @@ def test_two_benchmarks_of_one_run_pair_by_their_questions(tmp_path):
         pair_benchmarks(run, "terse", run, "other")
     with pytest.raises(UsageError, match="kind"):
         pair_benchmarks(run, "terse", run, "knid")
+
+
+def test_a_benchmark_that_ran_in_full_beside_a_stop_keeps_its_interval(tmp_path):
+    both = [quiz(2000), quiz(task("small", 40), name="small")]
+    base, answer = saved(tmp_path / "a", both, first(30)), first(1500)
+    finish(stopping(both, "quiz.accuracy >= 0.2", "small.accuracy >= 1"), answer, tmp_path / "b")
+    stopped, full = load_run(tmp_path / "b"), saved(tmp_path / "c", both, answer)
+    assert stopped.stopped_early
+    small = [compare_runs(base, run).differences["small"] for run in (stopped, full)]
+    assert small[0] == small[1]

@@ -50,6 +50,7 @@ def test_it_goes_past_a_broken_checkpoint_and_ranks_the_rest(project, asked, mon
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
     options = ["--edueval-gate=numbers.accuracy >= 0.8", "--edueval-gpus=all", "--edueval-out=runs"]
+    options.append("--junitxml=j.xml")
     status, out = project.edueval(
         "sweep", *specs(100, 300, 20, 200), "--html", "page.html", *SUITE, *options
     )
@@ -69,6 +70,7 @@ def test_it_goes_past_a_broken_checkpoint_and_ranks_the_rest(project, asked, mon
         assert "4 runs: 2 passed, 1 failed, 1 not scored" in text
         assert "models:step_200 was not scored" in text
     assert "numbers accuracy by step" in page
+    assert sum("gate[" in file.read_text() for file in project.path.glob("j-*.xml")) == 3
 
 
 def test_a_killed_sweep_leaves_no_process_and_computes_no_answer_twice(project, asked):

@@ -1,6 +1,7 @@
 """The answer in a reply, in such a form that it equals the item's target when it is right."""
 
 import asyncio
+import json
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -56,7 +57,10 @@ def _mark_calls(calls: Sequence[ToolCall], target: Any) -> Marked:
         return Marked(None)
     wanted = target if isinstance(target, list) else [target]
     right = Counter(map(_comparable, made)) == Counter(map(_comparable, wanted))
-    return Marked(made[0] if len(made) == 1 else made, right)
+    answer: Any = made[0] if len(made) == 1 else made
+    if not right and answer == target:  # to Python, though not to JSON
+        answer = json.dumps(answer, ensure_ascii=False)
+    return Marked(answer, right)
 
 
 def _comparable(value: Any) -> Hashable:

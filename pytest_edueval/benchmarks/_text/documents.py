@@ -15,7 +15,8 @@ _WIKITEXT = "EleutherAI/wikitext_document_level"
 _WIKITEXT_TEST = "wikitext-2-raw-v1/*test*"
 # About 16,000 tokens. Faults of position show only after some hundreds of tokens.
 _PASSAGES, _PASSAGE_CHARACTERS = 32, 2000
-_NOT_TEXT = (".xlsx", ".xls", ".ods", ".docx", ".pdf", ".zip", ".arrow")
+_NOT_TEXT = (".xlsx", ".xls", ".ods", ".docx", ".pdf", ".arrow")
+_PACKED = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz")
 
 Rows = list[tuple[str, dict[str, Any]]]
 """Each row's cells by column, after words for where it stands."""
@@ -77,6 +78,8 @@ def _read_rows(path: Path) -> Rows | None:
         return _delimited_rows(path)
     if suffix == ".parquet":
         return _parquet_rows(path)
+    if suffix in _PACKED:
+        raise DataError(f"{path}: unpack it first. Only gzip is unpacked here.")
     if suffix in _NOT_TEXT:
         raise DataError(f"{path}: save it as plain text, CSV, JSON Lines or Parquet.")
     return None
@@ -89,8 +92,8 @@ def _delimited_rows(path: Path) -> Rows:
     for line, cells in table[1:]:
         if any(cells[len(header) :]):
             raise DataError(
-                f"{path}, line {line}: this row has more cells than the header. Put quotes "
-                "around a text that holds the separator."
+                f"{path}, line {line}: this row has more cells than the header. The header "
+                "must be the first line, and a text that holds a separator must be in quotes."
             )
         rows.append((f"line {line}", dict(zip(header, cells, strict=False))))
     return rows

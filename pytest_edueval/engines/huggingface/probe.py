@@ -128,6 +128,8 @@ class Probe:
 def _distance(found: torch.Tensor, expected: torch.Tensor) -> float:
     """For the worse sequence. Tokens that the model rules out, with -inf, are left out."""
     usable = expected.flatten(0, 1).amin(0) > -1e4
+    if not usable.any():  # as with damaged weights
+        return float("nan")
     found, expected = found[..., usable], expected[..., usable]
     errors = (found - expected).std(-1) / expected.std(-1).clamp_min(1e-6)
     return float(errors.mean(-1).max())

@@ -47,6 +47,11 @@ class Entrant:
         return ran | {(benchmark, task) for loaded in sampled for task in loaded}
 
     @property
+    def is_sample(self) -> bool:
+        """Whether a limit or a plan chose its items, so that they stand for the others."""
+        return any(run.results.get("limit") or _chose_items(run) for run in self.runs)
+
+    @property
     def step(self) -> int | None:
         """The training step, if its runs saved one."""
         return about_of(self.runs[0]).step

@@ -32,6 +32,8 @@ class Row:
     """The change to it from each ranked row, by name, that answered the same items."""
     unlike: tuple[str, ...] = ()
     """How its settings, data or judge differ from those of most rows."""
+    lacks: int = 0
+    """How many items it has fewer than the fullest run, if it is no random sample."""
 
 
 def rows_of(
@@ -49,7 +51,8 @@ def rows_of(
     rows = _with_setups_compared(board, sorted(rows, key=standing))
     bases = Counter(row.basis for row in rows if row.basis)
     fullest = max(bases, key=lambda basis: (len(basis), bases[basis]), default=None)
-    ranked = [row for row in rows if row.basis == fullest]
+    rows = _with_missing_items(board, rows, fullest)
+    ranked = [row for row in rows if row.basis == fullest and not row.lacks]
     ranks = [1 + sum(standing(other) < standing(row) for other in ranked) for row in ranked]
     margins = [_margins(row.scores[board.main]) for row in rows if row.entrant and row.basis]
     # A published score has no interval. It is lent that of the most precise run beside it.
@@ -70,7 +73,18 @@ def rows_of(
     return [
         replace(row, rank=ranks[place], tied_with=tuple(sorted(ties[place])), paired=paired[place])
         for place, row in enumerate(ranked)
-    ] + [row for row in rows if row.basis != fullest]
+    ] + [row for row in rows if row.basis != fullest or row.lacks]
+
+
+def _with_missing_items(board: Board, rows: Sequence[Row], basis: object) -> list[Row]:
+    """Items that ended in an error, or that a replayed file lacks, may be the hard ones."""
+    counts = {
+        row.name: row.entrant.scores[board.main.scope].n
+        for row in rows
+        if row.entrant and row.basis == basis and not (row.unlike or row.entrant.is_sample)
+    }
+    most = max(counts.values(), default=0)
+    return [replace(row, lacks=most - counts.get(row.name, most)) for row in rows]
 
 
 def _with_setups_compared(board: Board, rows: Sequence[Row]) -> list[Row]:

@@ -171,7 +171,9 @@ def _is_partial(board: Board, row: Row) -> bool:
 
 
 def _shortfalls(board: Board, row: Row) -> Iterator[str]:
-    if row.rank is None:
+    if row.lacks:
+        yield f"not ranked, as it lacks {row.lacks:,} of the items that another run has"
+    elif row.rank is None:
         yield "not ranked, as it is not over the same tasks"
     if _is_partial(board, row):
         yield f"its {board.main.label} (*) is over {len(row.basis)} of {len(board.parts)} parts"
