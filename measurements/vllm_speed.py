@@ -1,7 +1,7 @@
 """A task of lm-evaluation-harness on the `vllm` engine, beside lm-eval's own vLLM back end.
 
 Both are whole commands, with the same settings for vLLM and no cache. With several limits, it also
-prints the time that each further item takes, which leaves start-up out.
+prints the time that each further item takes, which leaves start-up out. Download the model first.
 """
 
 import argparse
@@ -17,8 +17,8 @@ OFFLINE = {"HF_DATASETS_OFFLINE": "1"}
 Run = tuple[Cost, list[float]]
 
 
-def run_ours(args: argparse.Namespace, limit: int, folder: Path) -> Run:
-    command = [
+def our_command(args: argparse.Namespace, limit: int) -> list[str]:
+    return [
         *PYTEST,
         f"--edueval-task={args.task}",
         f"--edueval-set={args.task}.shots={args.shots}",
@@ -29,7 +29,10 @@ def run_ours(args: argparse.Namespace, limit: int, folder: Path) -> Run:
         "--edueval-out=ours",
         "--edueval-no-cache",
     ]
-    cost = measure(command, folder, OFFLINE)
+
+
+def run_ours(args: argparse.Namespace, limit: int, folder: Path) -> Run:
+    cost = measure(our_command(args, limit), folder, OFFLINE)
     tokens = json.loads((folder / "ours/results.json").read_text())["computed_tokens"]
     print(f"{limit} items, ours: {cost}, {tokens:,} tokens computed", flush=True)
     lines = read_lines(folder / "ours/items.jsonl")
@@ -70,6 +73,10 @@ def main() -> None:
     parser.add_argument("--limits", type=int, nargs="+", default=[40])
     parser.add_argument("--vllm-arg", action="append", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
+
+    # The first use indexes lm-eval's tasks, which would make further items seem cheaper.
+    with tempfile.TemporaryDirectory() as scratch:
+        measure([*our_command(args, 1), "--collect-only"], Path(scratch), OFFLINE)
 
     seconds = []
     for limit in args.limits:
