@@ -25,7 +25,7 @@ from pytest_edueval.scoring.phrases import (
     without_remark,
 )
 from pytest_edueval.scoring.statements import LONGEST_PHRASE, boxed
-from pytest_edueval.scoring.units import same_unit
+from pytest_edueval.scoring.units import is_measure, same_unit
 from pytest_edueval.scoring.yes_no import extract_yes_no, parse_yes_no
 
 
@@ -171,7 +171,8 @@ def _states_quantity(said: str, key: str, question: str) -> bool:
 
 
 def _same_quantity(given: Quantity, key: Quantity, tolerance: Tolerance | None) -> bool:
-    if not same_unit(given.unit, key.unit):
+    names_the_thing = key.unit in given.next_words and not is_measure(given.unit)
+    if not (same_unit(given.unit, key.unit) or (names_the_thing and not is_measure(key.unit))):
         return False
     value, wanted = Fraction(str(given.value)), Fraction(str(key.value))
     # 25% is 25 to one who leaves the sign off, and 0.25 to one who converts it.

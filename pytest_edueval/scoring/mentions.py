@@ -92,6 +92,11 @@ class Mention:
         return unit[1].replace("percent", "%").replace(" ^", "^") if unit else ""
 
     @property
+    def next_words(self) -> tuple[str, ...]:
+        """The words that may name what is counted, as in `27 new stickers`."""
+        return tuple(word.strip(".,*") for word in self._after.split()[:3])
+
+    @property
     def currency(self) -> str:
         """The sign of a currency that is not written as a word. A `$` may also open LaTeX."""
         signs = [sign for sign in "€£¥₹" if sign in self.sentence[self.start : self.end + 2]]

@@ -47,6 +47,7 @@ class Quantity:
 
     value: Number
     unit: str = field(default="", compare=False)
+    next_words: tuple[str, ...] = field(default=(), compare=False)
 
 
 def parse_number(text: str, decimal: DecimalMark | None = None) -> Number | None:
@@ -192,7 +193,7 @@ class _NumberReader(Reader[Quantity]):
 def _quantity(mention: Mention) -> Quantity | None:
     if mention.value is None or not mention.stands_alone:
         return None
-    return Quantity(mention.value, mention.currency or mention.unit)
+    return Quantity(mention.value, mention.currency or mention.unit, mention.next_words)
 
 
 def _is_conversion(first: Mention, second: Mention) -> bool:

@@ -44,6 +44,11 @@ def same_unit(given: str, key: str) -> bool:
     return key in _SIGNS or _noun(given_base) == _noun(key_base)
 
 
+def is_measure(unit: str) -> bool:
+    """Whether it is a known unit or a rate, and not a word for the things that are counted."""
+    return bool(_names(unit)) or "/" in unit or " per " in unit
+
+
 def _names(unit: str) -> set[str]:
     """The known units that a spelling may stand for."""
     forms = {normalise(unit), normalise(unit.replace(" per hour", "/h"))}
