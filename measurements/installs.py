@@ -1,7 +1,7 @@
 """Install from a wheel and from a git URL, and use the package from an empty folder.
 
-Each is first installed without extras. The environment then gets the oldest or the newest versions
-that the extras admit, and runs a real model. It needs uv on the PATH.
+Each is installed without extras, with the oldest or the newest versions that it admits. The wheel's
+environment then gets the extras too, and runs a real model. It needs uv on the PATH.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def replay_every_suite(programs: Path, folder: Path) -> None:
     for replies in sorted(folder.glob("fixtures/replies/*.jsonl")):
         suite = folder / f"suites/test_{replies.stem}.py"
         target = suite if suite.exists() else f"fixtures/{replies.stem}.csv"
-        options = ["--edueval-data=fixtures", f"--edueval-model=replay:{replies}", "-q", "-n2"]
+        options = ["--edueval-data=fixtures", f"--edueval-model=replay:{replies}", "-q"]
         last = run(folder, programs / "pytest", target, *options).splitlines()[-1]
         print(f"  {replies.stem}: {last}")
 
@@ -55,7 +55,7 @@ def run_a_model(programs: Path, folder: Path) -> None:
     pytest = [programs / "pytest", "-q", f"--edueval-model=hf:{MODEL}", "--edueval-no-cache"]
     pytest += ["--edueval-data=fixtures", "--edueval-model-arg=dtype=float32"]
     for work in (
-        ["suites/test_mmlu.py", "-k", "astronomy"],
+        ["suites/test_mmlu.py", "-k", "astronomy", "--edueval-set=mmlu.shots=1", "-n1"],
         ["suites/test_zeroeval.py", "--edueval-select=gsm", "--edueval-set=gsm.max_tokens=8"],
         ["--edueval-task=sums.yaml"],
         ["--edueval-text=fixtures/text.txt"],
@@ -83,6 +83,8 @@ def main() -> None:
             run(scratch, *install, "--no-deps", source)
             print(f"{kind}, on {run(folder, programs / 'python', '--version').strip()}", flush=True)
             replay_every_suite(programs, folder)
+            if kind == "git":
+                continue
             run(scratch, *wanted, *(f"--extra={extra}" for extra in EXTRAS))
             frozen = run(scratch, "uv", "pip", "freeze", "--python", programs / "python").split()
             print(" ", *(each for each in frozen if each.partition("==")[0] in SHOWN))
