@@ -39,12 +39,13 @@ def run(folder: Path, *command: object) -> str:
 def replay_every_suite(programs: Path, folder: Path) -> None:
     [printed] = re.findall(r"(?m)^ +(pytest .*)", run(folder, programs / "edueval", "init"))
     print("  init:", run(folder, "sh", "-c", f"{programs}/{printed}").splitlines()[-1])
-    for replies in sorted(folder.glob("fixtures/replies/*.jsonl")):
-        suite = folder / f"suites/test_{replies.stem}.py"
-        target = suite if suite.exists() else f"fixtures/{replies.stem}.csv"
+    for name in ("edueval", "mathfish", "zeroeval", "quiz"):
+        replies = folder / f"fixtures/replies/{name}.jsonl"
+        suite = folder / f"suites/test_{name}.py"
+        target = suite if suite.exists() else f"fixtures/{name}.csv"
         options = ["--edueval-data=fixtures", f"--edueval-model=replay:{replies}", "-q"]
         last = run(folder, programs / "pytest", target, *options).splitlines()[-1]
-        print(f"  {replies.stem}: {last}")
+        print(f"  {name}: {last}")
 
 
 def run_a_model(programs: Path, folder: Path) -> None:
