@@ -9,7 +9,6 @@ import torch
 from pytest_edueval.engines.huggingface.architecture import examine, unwrap
 from pytest_edueval.engines.huggingface.attention import without_cudnn_attention
 from pytest_edueval.engines.huggingface.head import Head, on_this_thread
-from pytest_edueval.engines.huggingface.norms import fusable_norms, fused
 from pytest_edueval.engines.huggingface.products import fast_products
 
 
@@ -31,7 +30,6 @@ class Network:
         """Its cache can go on only one token at a time, as Mamba's can. The probe decides."""
         self._count = count
         self._modules = list(self.model.modules())
-        self._norms = fusable_norms(self._modules) if self.device.type == "cuda" else []
         with self.evaluating():
             self.head = Head(self.model, self.architecture, apart=self.architecture.native)
 
@@ -48,7 +46,6 @@ class Network:
                 ),
                 torch.no_grad(),
                 fast_products(self.model),
-                fused(self._norms),
                 without_cudnn_attention(),
             ):
                 yield

@@ -1,15 +1,11 @@
-"""The computations that stand in for torch's and transformers' own, against those."""
-
-from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
+"""The computations that stand in for torch's own, against those."""
 
 import pytest
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
-from pytest_edueval.engines.huggingface import cpu_attention, norms
+from pytest_edueval.engines.huggingface import cpu_attention
 from pytest_edueval.engines.huggingface.products import OneDnnProducts, WideProducts
-from tests.support.models import tiny_model
 
 needs_onednn = pytest.mark.skipif(
     not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN"
@@ -54,38 +50,3 @@ def test_attention_by_products_is_the_same(dtype, key_offset, tolerance):
     expected = scaled_dot_product_attention(*exact, scale=0.2)
     found = cpu_attention.attend(query, key, value, mask, 0.2)
     assert (found - expected).abs().max() < tolerance
-
-
-class TestFusedNorms:
-    IDS = torch.tensor([[5, 6, 7]])
-
-    def model_and_norms(self, kind):
-        model = tiny_model(kind).requires_grad_(False)
-        for name, weight in model.named_parameters():
-            if "norm" in name:
-                weight.uniform_(0.5, 1.5)
-        return model, norms.fusable_norms(list(model.modules()))
-
-    @pytest.mark.parametrize(
-        ("kind", "count"), [("llama", 5), ("qwen3", 9), ("gemma3_text", 0), ("falcon_h1", 5)]
-    )
-    def test_logits_stay_the_same(self, kind, count):
-        model, found = self.model_and_norms(kind)
-        assert len(found) == count
-        with norms.fused(found):
-            logits = model(self.IDS).logits
-        torch.testing.assert_close(logits, model(self.IDS).logits)
-
-    def test_a_norm_that_computes_something_else_is_left_alone(self, monkeypatch):
-        model, found = self.model_and_norms("llama")
-        monkeypatch.setattr(type(found[0]), "forward", lambda _, states: states)
-        assert not norms.fusable_norms(list(model.modules()))
-
-    def test_only_this_thread_is_affected_and_only_for_the_time(self):
-        model, found = self.model_and_norms("llama")
-        with mock.patch.object(norms, "rms_norm", wraps=norms.rms_norm) as kernel:
-            with norms.fused(found), ThreadPoolExecutor() as owner:
-                model(self.IDS)
-                owner.submit(model, self.IDS).result()
-            model(self.IDS)
-        assert kernel.call_count == len(found)
