@@ -5,8 +5,9 @@ import inspect
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from queue import Empty, SimpleQueue
 
 from pytest_edueval.core import background
 from pytest_edueval.core.benchmark import Benchmark
@@ -126,6 +127,10 @@ async def solve(
     )
 
 
+# Unlike a Future, it has no lock that Ctrl-C could leave held, and so stall the loop.
+_Pending = SimpleQueue[Attempt | BaseException]
+
+
 class Solver:
     """Works through the expected cases on the background loop, in order, many at a time."""
 
@@ -137,7 +142,7 @@ class Solver:
         self._lock = threading.Lock()
         self._waiting: deque[Key] = deque()
         self._expected: dict[Key, Case] = {}
-        self._attempts: dict[Key, Future[Attempt]] = {}
+        self._attempts: dict[Key, _Pending] = {}
         self._running: set[asyncio.Task[None]] = set()
         self.solved = 0
         """How many attempts have ended, whether or not their tests have run."""
@@ -160,16 +165,14 @@ class Solver:
         """
         with self._lock:
             self._engine, self._judge = engine, judge
-            future = self._attempts.get(case.key)
-            if future is None:
+            pending = self._attempts.get(case.key)
+            if pending is None:
                 # Its test is waiting, so it starts now, whatever else is under way.
                 self._expected.pop(case.key, None)
-                future = self._attempts[case.key] = Future()
-                background.loop().call_soon_threadsafe(self._start, case, engine, future)
+                pending = self._attempts[case.key] = SimpleQueue()
+                background.loop().call_soon_threadsafe(self._start, case, engine, pending)
         try:
-            while not (future.done() or wait([future], _WATCH_SECONDS).done):
-                watch()
-            return future.result()
+            return _wait_for(pending, watch)
         finally:
             self.forget(case.key)
 
@@ -207,14 +210,14 @@ class Solver:
                 and len(self._attempts) < _LOOKAHEAD * engine.concurrency
             ):
                 if case := self._expected.pop(self._waiting.popleft(), None):
-                    self._spawn(case, engine, self._attempts.setdefault(case.key, Future()))
+                    self._spawn(case, engine, self._attempts.setdefault(case.key, SimpleQueue()))
 
-    def _start(self, case: Case, engine: Engine, future: Future[Attempt]) -> None:
-        self._spawn(case, engine, future)
+    def _start(self, case: Case, engine: Engine, pending: _Pending) -> None:
+        self._spawn(case, engine, pending)
         self._fill()
 
-    def _spawn(self, case: Case, engine: Engine, future: Future[Attempt]) -> None:
-        task = asyncio.ensure_future(self._attempt(case, engine, future))
+    def _spawn(self, case: Case, engine: Engine, pending: _Pending) -> None:
+        task = asyncio.ensure_future(self._attempt(case, engine, pending))
         self._running.add(task)
         task.add_done_callback(self._finished)
 
@@ -223,15 +226,27 @@ class Solver:
         self.solved += 1
         self._fill()
 
-    async def _attempt(self, case: Case, engine: Engine, future: Future[Attempt]) -> None:
+    async def _attempt(self, case: Case, engine: Engine, pending: _Pending) -> None:
         try:
-            future.set_result(await solve(case, engine, self._seed, self._judge, self._sandbox))
+            pending.put(await solve(case, engine, self._seed, self._judge, self._sandbox))
         except asyncio.CancelledError:
-            future.set_exception(RuntimeError("solve was cancelled"))
+            pending.put(RuntimeError("solve was cancelled"))
         except BaseException as error:  # pytest.skip() and sys.exit() belong to the test, too
-            future.set_exception(error)
+            pending.put(error)
 
     async def _cancel(self) -> None:
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
+
+
+def _wait_for(pending: _Pending, watch: Callable[[], None]) -> Attempt:
+    ended = None
+    while ended is None:
+        with suppress(Empty):
+            ended = pending.get(timeout=_WATCH_SECONDS)
+        if ended is None:
+            watch()
+    if isinstance(ended, BaseException):
+        raise ended
+    return ended

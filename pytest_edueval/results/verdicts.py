@@ -80,7 +80,7 @@ def incomplete(result: GateResult) -> GateResult:
 def coverage(scores: ScopeScores) -> str:
     """How many of a scope's items have a score, in words."""
     if scores.complete:
-        return f"all {scores.n:,} items"
+        return "the only item" if scores.n == 1 else f"all {scores.n:,} items"
     whole = "the scope's" if scores.total is None else f"{scores.total:,}"
     skipped = f" ({scores.skipped:,} skipped)" if scores.skipped else ""
     return f"{scores.n:,} of {whole} items{skipped}"

@@ -58,6 +58,7 @@ def test_a_misspelt_table_is_a_usage_error(project, table):
 
 def test_only_a_real_benchmark_of_the_project_excuses_a_gate(project):
     project.script()
+    (project.path / "suites/test_model_card.py").unlink()  # there, gsm8k is a real one
     project.write("train.py", 'def evaluate():\n    wandb.init(name="gsm8k")\n')
     project.configure('gates = ["gsm8k.accuracy >= 0.99"]')
     assert project.run(MMLU, SAMPLE, REPLAY).status == 4

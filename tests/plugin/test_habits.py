@@ -58,7 +58,8 @@ def test_a_second_model_gets_a_warning(project):
 
 def test_a_misspelt_key_that_may_differ_is_refused(project):
     project.script()
-    ran = project.run("test_numbers.py", "--edueval-baseline-allow=sytem")
+    baseline = f"--edueval-baseline={project.run('test_numbers.py').folder}"
+    ran = project.run("test_numbers.py", baseline, "--edueval-baseline-allow=sytem")
     assert (ran.status, "Did you mean 'system'" in ran.text) == (4, True)
 
 

@@ -55,7 +55,9 @@ PLUGINS = ["-p", "pytest_check.plugin", "-p", "pytest_rerunfailures", "-p", "pyt
 
 
 @pytest.mark.parametrize("seed", range(48))
-def test_a_model_that_should_fail_is_never_green(project, seed):
+def test_a_model_that_should_fail_is_never_green(project, monkeypatch, seed):
+    # pytest-randomly looks for xdist under the name of its entry point.
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_edueval.plugin.entry")
     draw = random.Random(seed)
     suite, fault = draw.choice(SUITES), draw.choice(FAULTS + FAULTS[:1] * 4)
     flags = [word for flag in draw.sample(FLAGS, draw.randint(0, 4)) for word in flag]
@@ -69,7 +71,7 @@ def test_a_model_that_should_fail_is_never_green(project, seed):
     else:
         flags.append(f"--edueval-gate={gate}")
     for _ in range(1 if workers else 2):  # as `pytest || pytest` would
-        ran = project.run("test_numbers.py", *PLUGINS, *flags, f"-n{workers}")
+        ran = project.run("test_numbers.py", "-p", "xdist", *PLUGINS, *flags, f"-n{workers}")
         assert ran.status in (1, 2), (suite, fault, flags, ran.text)
         assert not (ran.folder.exists() and "passed" in ran.verdicts), (suite, fault, flags)
 

@@ -64,7 +64,8 @@ def test_the_address_holds_the_view(report, tmp_path):
     assert (page.inner_text("#count"), page.input_value("#search")) == ("1 to 25 of 80", "")
 
 
-def test_four_runs_are_ranked_with_ties_as_in_the_terminal(report, tmp_path, capsys):
+def test_four_runs_are_ranked_with_ties_as_in_the_terminal(report, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
     names = [f"replay:results/Model-{size}B-Instruct.json.gz" for size in (1, 8, 70, 405)]
     runs = [
         save_run(tmp_path / str(right), {"a": rate(right)}, name=name)
