@@ -155,7 +155,8 @@ def main() -> None:
                 theirs = run_theirs(work, items, size, args, folder)
                 print(f"  lm-eval, batch size {size}: {theirs}; {agreement(folder)}", flush=True)
                 best = min(best, theirs.seconds)
-            net = (best - their_start.seconds) / (ours.seconds - our_start.seconds)
+            our_work = ours.seconds - our_start.seconds
+            net = (best - their_start.seconds) / our_work if our_work > 0 else math.nan
             print(
                 f"  {best / ours.seconds:.1f} times as fast, and {net:.1f} without start-up. "
                 f"The aim is {work.aim:g}.",
