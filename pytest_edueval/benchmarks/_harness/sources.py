@@ -36,7 +36,7 @@ def _is_code(value: object) -> bool:
 def _is_users(module: ModuleType) -> bool:
     """Whether it is a Python file that is no part of an installed library."""
     path = Path(vars(module).get("__file__") or "").resolve()
-    libraries = [
+    libraries: list[str | Path] = [
         sysconfig.get_path("stdlib"),
         *site.getsitepackages(),
         site.getusersitepackages(),
