@@ -16,7 +16,6 @@ from pytest_edueval.core.hashing import plain
 from pytest_edueval.core.items import Item
 from pytest_edueval.core.messages import Message, Prompt
 from pytest_edueval.data.questions import Column
-from pytest_edueval.report.document import show
 from pytest_edueval.report.grid import Cell, Grid, screen_width, terminal_table
 from pytest_edueval.report.text import answer_text, counted, one_line, printable
 from pytest_edueval.running.configuration import load_options
@@ -75,7 +74,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _say(text: str) -> None:
-    show(f"{printable(text)}\n")
+    print(printable(text))
 
 
 def _configured(file: Path, assignments: list[str] | None) -> Questions:

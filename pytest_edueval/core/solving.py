@@ -241,12 +241,11 @@ class Solver:
 
 
 def _wait_for(pending: _Pending, watch: Callable[[], None]) -> Attempt:
-    ended = None
-    while ended is None:
+    while True:
         with suppress(Empty):
             ended = pending.get(timeout=_WATCH_SECONDS)
-        if ended is None:
-            watch()
+            break
+        watch()
     if isinstance(ended, BaseException):
         raise ended
     return ended
